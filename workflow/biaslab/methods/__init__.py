@@ -1,0 +1,5 @@
+"""Training algorithms, and ways to find the input directions that a model uses."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,32 @@
+"""Training on inputs with Gaussian noise added."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from biaslab.methods._sgd import plain_loss, train
+from biaslab.methods.training import Fit, Recipe, TrainingData
+from biaslab.models._random import generator
+from biaslab.models.network import Network
+
+
+def noise_unit(x: Tensor) -> Tensor:
+    """s, the root mean variance of the features. Noise levels are multiples of it."""
+    return x.var(0, correction=0).mean().sqrt()
+
+
+def train_with_noise(
+    data: TrainingData, recipe: Recipe, seeds: Sequence[int], *, level: float = 2.0
+) -> list[Fit]:
+    """Add fresh N(0, (level · s)²) noise to every batch."""
+    sigma = level * noise_unit(data.x)
+    streams = [generator(seed, "augmentation") for seed in seeds]
+
+    def loss(network: Network, x: Tensor, y: Tensor) -> Tensor:
+        noise = torch.empty(x.shape)
+        for rows, stream in zip(noise, streams, strict=True):
+            rows.normal_(generator=stream)
+        return plain_loss(network, x.addcmul(noise.to(x), sigma), y)
+
+    return train(data, recipe, seeds, loss)

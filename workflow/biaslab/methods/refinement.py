@@ -1,0 +1,86 @@
+"""Improve a basis of fixed rank by gradient descent, with the model frozen."""
+
+import math
+from collections.abc import Callable
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from biaslab.models._logits import Model, cross_entropy, log_probabilities, logits_of
+from biaslab.models._projection import mix, project
+from biaslab.models._random import generator
+
+
+class Refiner(Protocol):
+    def __call__(
+        self, model: Model, x: Tensor, basis: Tensor, *, y: Tensor, seed: int = ...
+    ) -> Tensor: ...
+
+
+def refine_by_mixing(
+    model: Model,
+    x: Tensor,
+    basis: Tensor,
+    *,
+    y: Tensor | None = None,
+    seed: int = 0,
+    steps: int = 200,
+    learning_rate: float = 0.003,
+) -> Tensor:
+    """Minimise E‖f(P x1 + P⊥ x2) − f(x1)‖² / E‖f(x1)‖². It uses no labels."""
+    with torch.no_grad():
+        logits = logits_of(model, x)
+        size = logits.square().mean()
+
+    def loss(q: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        mixed = logits_of(model, mix(x[first], x[second], q))
+        return (mixed - logits[first]).square().mean() / size
+
+    return _descend(loss, basis, len(x), seed, steps, learning_rate)
+
+
+def refine_by_labels(
+    model: Model,
+    x: Tensor,
+    basis: Tensor,
+    *,
+    y: Tensor,
+    seed: int = 0,
+    steps: int = 200,
+    learning_rate: float = 0.01,
+    uniform_weight: float = 1.0,
+) -> Tensor:
+    """Minimise CE(f(Px), y) + uniform_weight · CE(f(P⊥x), uniform labels).
+
+    This is the paper's objective for the lazy regime, as its replications state it. From a random
+    start it can get stuck, so start from `gradient_svd` and check P⊥-pC afterwards.
+    """
+
+    def loss(q: Tensor, rows: Tensor, _: Tensor) -> Tensor:
+        batch = x[rows]
+        inside = project(batch, q)
+        uniform = -log_probabilities(logits_of(model, batch - inside)).mean()
+        return cross_entropy(logits_of(model, inside), y[rows]) + uniform_weight * uniform
+
+    return _descend(loss, basis, len(x), seed, steps, learning_rate)
+
+
+@torch.enable_grad()
+def _descend(
+    loss: Callable[[Tensor, Tensor, Tensor], Tensor],
+    basis: Tensor,
+    rows: int,
+    seed: int,
+    steps: int,
+    learning_rate: float,
+) -> Tensor:
+    """Adam with cosine decay on M, where Q = qr(M) keeps P a projector of the same rank."""
+    free = basis.detach().contiguous().clone().requires_grad_()
+    optimiser = torch.optim.Adam([free])
+    batches = torch.randint(rows, (steps, 2, 128), generator=generator(seed, "refinement"))
+    for step, (first, second) in enumerate(batches.to(basis.device)):
+        optimiser.param_groups[0]["lr"] = learning_rate * (1 + math.cos(math.pi * step / steps)) / 2
+        (free.grad,) = torch.autograd.grad(loss(torch.linalg.qr(free).Q, first, second), free)
+        optimiser.step()
+    return torch.linalg.qr(free.detach()).Q

@@ -1,0 +1,144 @@
+"""Does a model depend on a subspace alone? Splice two inputs and see which one it follows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from biaslab.metrics._arrays import as_floats, as_labels
+from biaslab.models._logits import Model, logits_of, predict
+from biaslab.models._projection import mix
+from biaslab.models._random import random_pairs
+
+_ROWS_PER_CALL = 512
+
+
+class ConstantModelError(ValueError):
+    """The model predicts one class everywhere, so it seems to depend on no direction."""
+
+
+@dataclass(frozen=True)
+class MixingMetrics:
+    """Percentages over pairs (x1, x2), with x̃ = P x1 + P⊥ x2.
+
+    p_perp_lc, p_lc: the mean of ‖f(x̃) − f(x)‖ / ‖f(x)‖ for x = x1 and x = x2. With one logit the
+        denominator passes near zero, so `*_lc_ratio` gives the steadier ratio of the two means.
+    p_perp_pc, p_pc: how often the prediction on x̃ differs from that on x1, and on x2.
+    p_pc_ceiling: how often x1 and x2 are predicted differently, which estimates 1 − Σπ². It is the
+        P-pC of a model that depends on P alone.
+    same_label, different_label: the same over the pairs whose labels agree and differ, if given.
+    """
+
+    p_lc: float
+    p_perp_lc: float
+    p_pc: float
+    p_perp_pc: float
+    p_pc_ceiling: float
+    p_lc_ratio: float
+    p_perp_lc_ratio: float
+    pairs: int
+    same_label: "MixingMetrics | None" = None
+    different_label: "MixingMetrics | None" = None
+
+
+@torch.no_grad()
+def mixing_metrics(
+    model: Model, x: Any, basis: Any, *, y: Any = None, seed: int = 0, pairs: int = 4000
+) -> MixingMetrics:
+    """The four metrics of Morwani et al. for the projector P on the span of `basis` (d × k).
+
+    `model` maps an n × d tensor to logits; a single logit stands for a binary task. A model that
+    depends on P alone has P⊥-LC and P⊥-pC of 0. Constant and non-finite models are refused.
+    """
+    inputs = _for_model(as_floats(x, "x"), model)
+    if inputs.ndim != 2 or len(inputs) < 2:
+        raise ValueError(f"x must be n × d with n ≥ 2, not shape {tuple(inputs.shape)}.")
+    if pairs < 1:
+        raise ValueError(f"pairs must be at least 1, not {pairs}.")
+    q = _orthonormal(as_floats(basis, "basis"), inputs.shape[1]).to(inputs)
+    first, second = random_pairs(len(inputs), pairs, seed)
+    with _evaluating(model):
+        plain = torch.cat([logits_of(model, rows) for rows in inputs.split(_ROWS_PER_CALL)])
+        mixed = torch.cat(
+            [
+                logits_of(model, mix(inputs.index_select(0, i), inputs.index_select(0, j), q))
+                for i, j in torch.stack([first, second]).to(inputs.device).split(_ROWS_PER_CALL, 1)
+            ]
+        )
+    plain, mixed = plain.cpu().double(), mixed.cpu().double()
+    if not (plain.isfinite().all() and mixed.isfinite().all()):
+        raise ValueError("The model returns NaN or infinite logits. Check that training converged.")
+    if len(predict(plain).unique()) == 1:
+        raise ConstantModelError(
+            "The model predicts the same class for every row, so the mixing metrics mean nothing. "
+            "Check that it is trained and returns logits, not probabilities."
+        )
+    logits = torch.stack([mixed, plain[first], plain[second]])
+    overall = _summarise(logits)
+    if y is None:
+        return overall
+    labels = as_labels(y, "y", len(inputs))
+    same = torch.from_numpy(labels[first.numpy()] == labels[second.numpy()])
+    return replace(
+        overall,
+        same_label=_summarise(logits[:, same]),
+        different_label=_summarise(logits[:, ~same]),
+    )
+
+
+def _summarise(logits: Tensor) -> MixingMetrics:
+    mixed, first, second = logits
+    p_perp_lc, p_perp_lc_ratio = _logit_change(mixed, first)
+    p_lc, p_lc_ratio = _logit_change(mixed, second)
+    return MixingMetrics(
+        p_lc=p_lc,
+        p_perp_lc=p_perp_lc,
+        p_pc=_prediction_change(mixed, second),
+        p_perp_pc=_prediction_change(mixed, first),
+        p_pc_ceiling=_prediction_change(first, second),
+        p_lc_ratio=p_lc_ratio,
+        p_perp_lc_ratio=p_perp_lc_ratio,
+        pairs=len(mixed),
+    )
+
+
+def _logit_change(mixed: Tensor, original: Tensor) -> tuple[float, float]:
+    change, size = (mixed - original).norm(dim=1), original.norm(dim=1)
+    # A logit of exactly zero has no relative change; it still counts in the ratio of means.
+    return 100 * float((change / size)[size > 0].mean()), 100 * float(change.mean() / size.mean())
+
+
+def _prediction_change(a: Tensor, b: Tensor) -> float:
+    return 100 * float((predict(a) != predict(b)).double().mean())
+
+
+def _orthonormal(basis: Tensor, dimension: int) -> Tensor:
+    columns = basis.unsqueeze(1) if basis.ndim == 1 else basis
+    if columns.ndim != 2 or len(columns) != dimension:
+        raise ValueError(
+            f"basis must be {dimension} × k, with one direction per column, "
+            f"not shape {tuple(basis.shape)}."
+        )
+    vectors, lengths, _ = torch.linalg.svd(columns.cpu().double(), full_matrices=False)
+    return vectors[:, lengths > 1e-6 * lengths.sum()]
+
+
+def _for_model(x: Tensor, model: Model) -> Tensor:
+    parameter = next(model.parameters(), None) if isinstance(model, nn.Module) else None
+    return x if parameter is None else x.to(parameter)
+
+
+@contextmanager
+def _evaluating(model: Model) -> Iterator[None]:
+    """Switch off dropout and batch statistics, and leave the model as it was found."""
+    modes = {m: m.training for m in model.modules()} if isinstance(model, nn.Module) else {}
+    try:
+        for module in modes:
+            module.training = False
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training

@@ -1,0 +1,16 @@
+"""How well a linear classifier does on given features."""
+
+from typing import Any
+
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from biaslab.metrics._arrays import as_labels, as_numpy
+
+
+def linear_separability(train_x: Any, train_y: Any, test_x: Any, test_y: Any) -> float:
+    """The test accuracy of logistic regression on standardised features, such as x @ basis."""
+    classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    classifier.fit(as_numpy(train_x), as_labels(train_y, "train_y"))
+    return float(classifier.score(as_numpy(test_x), as_labels(test_y, "test_y")))

@@ -1,0 +1,21 @@
+"""How many directions a matrix really uses."""
+
+from typing import Any
+
+import torch
+
+from biaslab.metrics._arrays import as_floats
+
+
+def effective_rank(matrix: Any) -> float:
+    """exp(entropy of σᵢ² / Σσⱼ²), as in Morwani et al. A zero matrix has rank 0.
+
+    The singular values are squared, unlike in Roy and Vetterli's effective rank.
+    """
+    values = as_floats(matrix, "matrix").double()
+    if values.ndim != 2:
+        raise ValueError(f"matrix must have two axes, not shape {tuple(values.shape)}.")
+    if not values.any():
+        return 0.0
+    energy = torch.linalg.svdvals(values / values.abs().max()).square()
+    return float(torch.special.entr(energy / energy.sum()).sum().exp())
