@@ -26,7 +26,9 @@ def rank_curve(
     coordinates = x @ directions
     mixed = x[second]
     curve = []
-    for shift, direction in zip((coordinates[first] - coordinates[second]).T, directions.T, strict=True):
+    for shift, direction in zip(
+        (coordinates[first] - coordinates[second]).T, directions.T, strict=True
+    ):
         mixed.addr_(shift, direction.contiguous())
         curve.append(100 * int((predict(logits_of(model, mixed)) != original).sum()) / pairs)
     return curve

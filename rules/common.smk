@@ -1,0 +1,131 @@
+import re
+import shlex
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+# A checkout runs its own source, whichever copy of biaslab is installed. A wheel has no such folder.
+SOURCE = Path(str(workflow.current_basedir)).resolve().parent / "workflow"
+PYTHON = [sys.executable, "-P", "-m"]
+if SOURCE.is_dir():
+    sys.path.insert(0, str(SOURCE))
+    search_path = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
+    PYTHON = ["env", f"PYTHONPATH={search_path}", *PYTHON]
+
+from biaslab._errors import UserError
+from biaslab.pipeline import failures, jobs
+from biaslab.pipeline.config import load_config
+from biaslab.pipeline.files import write_json
+from biaslab.pipeline.paths import LOGS, PAGE, RESULTS, STATE
+from biaslab.pipeline.schedule import ALL_STUDIES, Schedule
+from biaslab.pipeline.spec import STAGES
+from biaslab.studies.registry import load_studies
+from biaslab.tracking.manifest import MANIFEST, is_published, make_manifest, mark_unpublished
+
+TRACKED = str(STATE / "done" / "track")
+
+# Megabytes and minutes that one job of each stage asks for.
+NEEDS = {
+    "generate": (1000, 10),
+    "train": (3000, 60),
+    "evaluate": (3000, 30),
+    "figure": (1500, 10),
+    "report": (1500, 10),
+}
+
+
+@contextmanager
+def plain_errors():
+    try:
+        yield
+    except UserError as error:
+        sys.exit(str(error))
+
+
+def load_schedule(overlay):
+    with plain_errors():
+        studies = load_studies()
+        sections = {name: study.settings for name, study in studies.items()}
+        settings = load_config(overlay, sections, workflow.configfiles)
+        plans = {name: study.plan(settings) for name, study in studies.items()}
+        return Schedule(settings, plans, workflow, ancient)
+
+
+def stages():
+    """Each study's stages, and the page that reports on them all."""
+    return [(study, stage) for study in schedule.plans for stage in STAGES] + [
+        (ALL_STUDIES, "report")
+    ]
+
+
+def one_of(names):
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def job_inputs(study, stage):
+    return lambda wildcards: schedule.job_inputs(jobs.receipt(study, stage, wildcards.job))
+
+
+# Snakemake does not track a params function that takes `output`, so these trigger no rerun.
+def job_command(wildcards, output):
+    order = schedule.jobs[output[0]].order_file
+    return shlex.join([*PYTHON, "biaslab.pipeline.job", str(order)])
+
+
+def job_summary(wildcards, output):
+    return schedule.describe(output[0])
+
+
+def publish_command(wildcards, output):
+    return shlex.join([*PYTHON, "biaslab.tracking.publish"])
+
+
+def export_sources(wildcards, output):
+    return [schedule.exports[path].source for path in output]
+
+
+def export_caption(wildcards, output):
+    record = schedule.records.current(schedule.exports[output[0]].run.folder)
+    return record["notes"].get("caption", "") if record else ""
+
+
+def export_names(study, folder):
+    """A pattern for the files that a study exports into a folder, without their endings."""
+    paths = map(Path, schedule.exported_paths([study]))
+    return one_of({path.stem for path in paths if path.parent == RESULTS / study / folder})
+
+
+def export_inputs(pattern, *endings):
+    return lambda wildcards: schedule.export_inputs(
+        [pattern.format(**wildcards) + ending for ending in endings]
+    )
+
+
+@cache
+def manifest():
+    return make_manifest(schedule.plans, schedule.page, schedule.config.tracking_uri)
+
+
+def track_inputs(wildcards):
+    exported = [*schedule.exported_paths(schedule.requested), str(PAGE)]
+    return schedule.inputs([TRACKED], exported, not is_published(manifest(), schedule.records))
+
+
+def start():
+    with plain_errors():
+        schedule.start()
+    write_json(MANIFEST, manifest())
+    if schedule.is_forced("track", TRACKED):
+        mark_unpublished()
+
+
+def publish_failures():
+    if failures.collect():
+        subprocess.run([*PYTHON, "biaslab.tracking.publish"])
+
+
+def say_where_to_look():
+    if PAGE.is_file():
+        logger.info(f"Open {PAGE}, or browse the runs with `biaslab ui` (`make ui` in a clone).")

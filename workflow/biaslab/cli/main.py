@@ -1,0 +1,59 @@
+"""The commands and their help."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from biaslab._errors import UserError
+
+app = typer.Typer(
+    help="Which solution does training pick when many fit? Run the studies, and browse the runs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command(
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    options_metavar="[TARGETS] [SNAKEMAKE'S FLAGS]",
+)
+def run(context: typer.Context) -> None:
+    """Build figures, tables, the report and the MLflow store in ./results.
+
+    A target is `all` (the default), a study's name, or an exported file's path. Every flag goes
+    to Snakemake, and --config also takes dotted keys.
+
+    \b
+      biaslab run
+      biaslab run -n
+      biaslab run simplicity --config 'seeds=[0,1,2]' simplicity.digits.rank=5
+      biaslab run --configfile my.yaml
+    """
+    from biaslab.cli.run import run_workflow
+
+    try:
+        run_workflow(context.args)
+    except UserError as error:
+        sys.exit(str(error))
+
+
+@app.command()
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000,
+    tracking_uri: Annotated[
+        str | None, typer.Option(help="The store to show. Default: the one last published to.")
+    ] = None,
+) -> None:
+    """Browse this folder's runs in MLflow."""
+    from biaslab.pipeline.files import read_json
+    from biaslab.tracking.manifest import MANIFEST
+    from biaslab.tracking.ui import serve
+
+    last = read_json(MANIFEST) or {}
+    try:
+        serve(tracking_uri or last.get("tracking_uri"), port)
+    except UserError as error:
+        sys.exit(str(error))

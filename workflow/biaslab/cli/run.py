@@ -1,0 +1,82 @@
+"""Hand over to Snakemake, with the Snakefile that this installation carries."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from biaslab._errors import UserError
+from biaslab.pipeline.config import read_config_file
+from biaslab.pipeline.paths import WORKFLOW
+
+_CONFIG = ("--config", "-C")
+_CONFIG_FILE = ("--configfile", "--configfiles")
+
+
+def run_workflow(arguments: Sequence[str]) -> None:
+    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
+    os.execv(sys.executable, [*command, *snakemake_arguments(arguments)])
+
+
+def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
+    """Check what Snakemake would answer with a traceback, before it reads the Snakefile.
+
+    Repeated --config and --configfile flags add up, where Snakemake would keep only the last.
+    """
+    others, settings, files = [], [], []
+    flag = ""
+    for argument in _split_flags(arguments):
+        flag = argument if argument.startswith("-") else flag
+        if flag not in _CONFIG + _CONFIG_FILE:
+            others.append(argument)
+        elif argument != flag and flag in _CONFIG:
+            settings.append(_nested(argument))
+        elif argument != flag:
+            files.append(_config_file(argument))
+    return [
+        *(["--config", *settings] if settings else []),
+        *(["--configfile", *files] if files else []),
+        # Any flag ends the lists above, so that a target is not read as one of their items.
+        *["--directory", "."],
+        *others,
+    ]
+
+
+def _split_flags(arguments: Sequence[str]) -> Iterator[str]:
+    for argument in arguments:
+        flag, equals, value = argument.partition("=")
+        yield from (flag, value) if equals and flag in _CONFIG + _CONFIG_FILE else (argument,)
+
+
+def _nested(setting: str) -> str:
+    """a.b=1 as a={"b": "1"}, the form that Snakemake takes."""
+    key, equals, text = setting.partition("=")
+    top, *nested = key.split(".")
+    if not equals or not re.fullmatch(r"[A-Za-z_][\w-]*\w", top):
+        raise UserError(
+            f"--config takes KEY=VALUE, such as device=cpu or 'seeds=[0,1]', not {setting!r}. "
+            "Put targets before --config."
+        )
+    if not nested:
+        return setting
+    try:
+        value: Any = yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError:
+        value = text
+    for name in reversed(nested):
+        value = {name: value}
+    return f"{top}={json.dumps(value)}"
+
+
+def _config_file(name: str) -> str:
+    """The user's file, or else the one that ships under that name, such as config/smoke.yaml."""
+    path = Path(name)
+    if not path.exists() and path.parent.name == "config" and (WORKFLOW / path).is_file():
+        path = WORKFLOW / path
+    read_config_file(path)
+    return str(path)

@@ -1,0 +1,15 @@
+"""Where things are. Results are relative to the working folder, so the folder can move."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+IS_CHECKOUT = not (PACKAGE / "_workflow").is_dir()
+# The Snakefile, rules, default config and profiles: a wheel carries its own copy.
+WORKFLOW = PACKAGE.parents[1] if IS_CHECKOUT else PACKAGE / "_workflow"
+
+RESULTS = Path("results")
+STORE = RESULTS / "store"
+LOGS = RESULTS / "logs"
+PAGE = RESULTS / "report.html"
+# Bookkeeping between Snakemake and its jobs. Deleting it recomputes nothing.
+STATE = RESULTS / ".pipeline"

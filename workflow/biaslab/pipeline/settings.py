@@ -1,0 +1,53 @@
+"""The base class and the value types of config sections. Defaults live in config/config.yaml."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Conflict(ValueError):
+    """A value that is wrong only beside another. `key` is relative to the section."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(problem)
+        self.key = key
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError
+    return value
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    if len(set(values)) < len(values):
+        raise ValueError
+    return values
+
+
+def _blank_is_none(value: Any) -> Any:
+    # Nested --config values arrive as text, null included.
+    return None if isinstance(value, str) and value.lower() in ("", "~", "null", "none") else value
+
+
+_T = TypeVar("_T")
+
+Numeric = BeforeValidator(_not_a_flag)
+Count = Annotated[int, Field(ge=1), Numeric]
+Several = Annotated[int, Field(ge=2), Numeric]
+Seed = Annotated[int, Field(ge=0), Numeric]
+Positive = Annotated[float, Field(gt=0), Numeric]
+NonNegative = Annotated[float, Field(ge=0), Numeric]
+Share = Annotated[float, Field(ge=0, lt=1), Numeric]
+Nullable = Annotated[_T | None, BeforeValidator(_blank_is_none)]
+Distinct = Annotated[
+    list[_T],
+    Field(min_length=1, json_schema_extra={"uniqueItems": True}),
+    AfterValidator(_distinct),
+]
+# For lists whose order means nothing, so that reordering one changes no key.
+Sweep = Annotated[Distinct[_T], AfterValidator(sorted)]

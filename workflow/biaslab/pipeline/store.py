@@ -1,0 +1,97 @@
+"""The store: one folder per run, complete exactly when its record.json describes it."""
+
+import math
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from biaslab._errors import UserError
+from biaslab.pipeline.files import checksum, digest, read_json, write_json
+from biaslab.pipeline.paths import STORE
+
+FORMAT = 1
+
+Record = dict[str, Any]
+
+
+def read_record(folder: str) -> Record | None:
+    """The record of a run whose files are all there at their recorded size, or else None."""
+    path = STORE / folder / "record.json"
+    record = read_json(path)
+    if not isinstance(record, dict) or "format" not in record:
+        return None
+    if record["format"] > FORMAT:
+        raise UserError(
+            f"{path} has format {record['format']}, and this biaslab reads up to {FORMAT}. "
+            "Upgrade biaslab, or work in another folder."
+        )
+    try:
+        sizes = {name: (path.parent / name).stat().st_size for name in record["files"]}
+    except FileNotFoundError:
+        return None
+    return record if all(record["files"][n]["bytes"] == size for n, size in sizes.items()) else None
+
+
+class Records:
+    """A view of the store that reads each record once."""
+
+    def __init__(self) -> None:
+        self._current: dict[str, Record | None] = {}
+
+    def current(self, folder: str) -> Record | None:
+        """The record, if the run is complete and was computed from what its inputs hold now.
+
+        A forced rerun keeps a run's key, but other library versions may change its numbers.
+        """
+        if folder not in self._current:
+            record = read_record(folder)
+            valid = record is not None and all(
+                (source := self.current(record["spec"]["inputs"][role]))
+                and source["digest"] == seen
+                for role, seen in record["input_digests"].items()
+            )
+            self._current[folder] = record if valid else None
+        return self._current[folder]
+
+    def forget(self, folder: str) -> None:
+        self._current.pop(folder, None)
+
+
+def new_draft(folder: str) -> Path:
+    """An empty folder beside the run's own, so that a rename can put it in place."""
+    draft = _beside(folder, "draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    return draft
+
+
+def commit(
+    draft: Path, folder: str, metrics: Mapping[str, float], notes: Mapping[str, Any], **rest: Any
+) -> None:
+    """Describe the draft in a record and swap it in. Readers never see a mix of old and new."""
+    content = {
+        "files": {
+            path.relative_to(draft).as_posix(): {
+                "sha256": checksum(path),
+                "bytes": path.stat().st_size,
+            }
+            for path in sorted(draft.rglob("*"))
+            if path.is_file()
+        },
+        "metrics": {k: float(v) if math.isfinite(v) else None for k, v in metrics.items()},
+        "notes": notes,
+    }
+    record = {"format": FORMAT, **rest, **content, "digest": digest(content)}
+    write_json(draft / "record.json", record)
+    final, replaced = STORE / folder, _beside(folder, "replaced")
+    if final.exists():
+        final.rename(replaced)
+    draft.rename(final)
+    shutil.rmtree(replaced, ignore_errors=True)
+
+
+def _beside(folder: str, role: str) -> Path:
+    final = STORE / folder
+    return final.with_name(f".{final.name}.{role}{os.getpid()}")

@@ -1,0 +1,81 @@
+"""A claim is a sentence, a statistic over seeds, and a rule. Its verdict is computed."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.stats import t as student
+
+from biaslab.pipeline.task import Task
+
+_COLUMNS = ["claim", "statement", "value", "low", "high", "rule", "verdict"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The statistic lies strictly between `above` and `below`."""
+
+    statistic: str
+    above: float = -math.inf
+    below: float = math.inf
+
+    def __str__(self) -> str:
+        if math.isinf(self.below):
+            return f"{self.statistic} > {self.above:g}"
+        lower = "" if math.isinf(self.above) else f"{self.above:g} < "
+        return f"{lower}{self.statistic} < {self.below:g}"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    claim: str
+    statement: str
+    value: float | None
+    low: float | None
+    high: float | None
+    rule: str
+    verdict: str
+    reason: str
+
+
+def judge(
+    claim: str, statement: str, rule: Rule, values: ArrayLike, *, exact: bool = False
+) -> Judgement:
+    """Judge by the 95% Student interval of the mean. An `exact` value needs no interval."""
+    samples = np.asarray(values, dtype=float)
+    value = low = high = None
+    verdict = "inconclusive"
+    if samples.size == 0:
+        reason = "This config does not measure it."
+    elif not np.isfinite(samples).all():
+        reason = "The statistic is undefined for some seed, as for a constant predictor."
+    elif samples.size == 1 and not exact:
+        value, reason = float(samples[0]), "One seed gives no interval."
+    else:
+        value, count = float(samples.mean()), samples.size
+        half = 0 if exact else student.ppf(0.975, count - 1) * samples.std(ddof=1) / count**0.5
+        low, high = float(value - half), float(value + half)
+        verdict, reason = _verdict(low, high, rule)
+    return Judgement(claim, statement, value, low, high, str(rule), verdict, reason)
+
+
+def _verdict(low: float, high: float, rule: Rule) -> tuple[str, str]:
+    if rule.above < low and high < rule.below:
+        return "holds", ""
+    if high <= rule.above:
+        return "fails", f"It reaches at most {high:.3g}, and must exceed {rule.above:g}."
+    if low >= rule.below:
+        return "fails", f"It is at least {low:.3g}, and must stay under {rule.below:g}."
+    return "inconclusive", "The interval straddles the threshold. More seeds may settle it."
+
+
+def save_claims(task: Task, judgements: Sequence[Judgement]) -> None:
+    rows = [asdict(judgement) for judgement in judgements]
+    (task.folder / "claims.json").write_text(json.dumps(rows, indent=1))
+    table = pd.DataFrame(rows, columns=_COLUMNS)
+    table.to_csv(task.folder / "claims.csv", index=False, lineterminator="\n")
+    task.notes["caption"] = "Each claim's mean over seeds, its 95% interval, rule and verdict."

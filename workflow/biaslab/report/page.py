@@ -1,0 +1,77 @@
+"""results/report.html: one page that needs no other file."""
+
+import base64
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jinja2 import Environment, StrictUndefined
+
+from biaslab.pipeline.task import Input, Task
+
+
+def write_page(task: Task) -> None:
+    studies = [
+        _study(name, title, [i for role, i in task.inputs.items() if role.startswith(f"{name}/")])
+        for name, title in task.params["titles"]
+    ]
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["number"] = _number
+    template = Path(__file__).with_name("page.html.j2").read_text(encoding="utf-8")
+    config = task.params["config"]
+    page = environment.from_string(template).render(
+        studies=studies,
+        seeds=config["seeds"],
+        config=yaml.safe_dump(config, sort_keys=False, default_flow_style=None, allow_unicode=True),
+        versions=_versions(list(task.inputs.values())),
+    )
+    (task.folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _study(name: str, title: str, runs: list[Input]) -> dict[str, Any]:
+    claims, figures, tables, credits = [], [], [], {}
+    for run in runs:
+        spec = run.record["spec"]
+        if "claims.json" in run.record["files"]:
+            claims += json.loads((run.folder / "claims.json").read_text())
+        elif spec["stage"] == "figure":
+            image = base64.b64encode((run.folder / f"{spec['name']}.png").read_bytes()).decode()
+            figures.append({"name": spec["name"], "image": image, **run.notes})
+        elif "table" in run.notes:
+            tables.append({"name": spec["name"], **run.notes})
+        elif spec["stage"] == "generate":
+            credits[run.notes["description"]] = None
+    return {
+        "name": name,
+        "title": title,
+        "claims": claims,
+        "verdicts": Counter(claim["verdict"] for claim in claims),
+        "figures": figures,
+        "tables": tables,
+        "credits": list(credits),
+    }
+
+
+def _versions(runs: list[Input]) -> dict[str, list[str]]:
+    """As each run recorded them: a cached run may predate an upgrade."""
+    found: dict[str, set[str]] = {}
+    for run in runs:
+        record = run.record
+        facts = {
+            "git commit": record["git_commit"] or "unknown",
+            "device": record["device"],
+            **record["versions"],
+        }
+        for name, value in facts.items():
+            found.setdefault(name, set()).add(value)
+    return {name: sorted(values) for name, values in found.items()}
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return f"{value:.{3 if abs(value) < 2 else 2 if abs(value) < 20 else 1}f}".replace("-", "−")

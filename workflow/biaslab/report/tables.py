@@ -1,0 +1,73 @@
+"""Write a table as Markdown and as LaTeX (booktabs)."""
+
+import re
+
+import pandas as pd
+
+from biaslab.pipeline.task import Task
+
+_LATEX = str.maketrans(
+    {
+        **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "|": r"\textbar{}",
+        "<": "$<$",
+        ">": "$>$",
+        "±": r"$\pm$",
+        "⊥": r"$_\perp$",
+        "γ": r"$\gamma$",
+        "σ": r"$\sigma$",
+        "×": r"$\times$",
+        "–": "--",
+    }
+)
+
+
+def mean_and_spread(values: pd.Series, digits: int = 1) -> str:
+    """Mean ± standard deviation over the seeds for which the value is defined."""
+    defined = values.dropna()
+    if defined.empty:
+        return "–"
+    text = f"{defined.mean():.{digits}f}"
+    if defined.nunique() > 1:
+        text += f" ± {defined.std():.{digits}f}"
+    return text if len(defined) == len(values) else f"{text} ({len(defined)} of {len(values)})"
+
+
+def save_table(task: Task, table: pd.DataFrame, labels: int, caption: str) -> None:
+    """The first `labels` columns name the rows; the rest hold numbers."""
+    name = task.params["name"]
+    header = [str(column) for column in table.columns]
+    rows = table.fillna("–").astype(str).to_numpy().tolist()
+    numbers = len(header) - labels
+
+    def markdown(cells: list[str]) -> str:
+        return "| " + " | ".join(re.sub(r"([\\|*<`])", r"\\\1", cell) for cell in cells) + " |"
+
+    def latex(cells: list[str]) -> str:
+        return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
+
+    files = {
+        "md": [
+            markdown(header),
+            "|" + ":--|" * labels + "--:|" * numbers,
+            *map(markdown, rows),
+            "",
+            caption,
+        ],
+        "tex": [
+            f"% {caption.translate(_LATEX)}",
+            rf"\begin{{tabular}}{{{'l' * labels}{'r' * numbers}}}",
+            r"\toprule",
+            latex(header),
+            r"\midrule",
+            *map(latex, rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+        ],
+    }
+    for ending, lines in files.items():
+        (task.folder / f"{name}.{ending}").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    task.notes.update(caption=caption, table={"header": header, "rows": rows, "labels": labels})

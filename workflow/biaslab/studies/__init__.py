@@ -1,0 +1,1 @@
+"""One folder per study. Internal: users reach them through targets and config keys."""

@@ -1,0 +1,13 @@
+"""The studies, by the name of their target and config section."""
+
+import pkgutil
+
+from biaslab.pipeline.spec import Study
+
+STUDIES = {
+    "simplicity": "biaslab.studies.simplicity.plan:STUDY",
+}
+
+
+def load_studies() -> dict[str, Study]:
+    return {name: pkgutil.resolve_name(study) for name, study in STUDIES.items()}

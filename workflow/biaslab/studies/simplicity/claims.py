@@ -1,0 +1,244 @@
+"""The study's claims. Names that end in `_control` describe where the effect should vanish."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from biaslab.pipeline.task import Task
+from biaslab.report.claims import Judgement, Rule, judge, save_claims
+from biaslab.report.scores import gather, select
+
+
+def claims(task: Task) -> None:
+    judges = {
+        "ifm": _rich_ifm,
+        "point_mass": _lazy_ifm,
+        "ntk": _ntk,
+        "slabs": _slabs,
+        "digits": _digits,
+        "collage": _collage,
+    }
+    judgements: list[Judgement] = []
+    for experiment, scores in gather(task).groupby("experiment", sort=False):
+        if experiment in judges:
+            judgements += judges[str(experiment)](scores)
+    save_claims(task, judgements)
+
+
+def _by_seed(scores: pd.DataFrame, metric: str, method: str = "erm", **where: object) -> pd.Series:
+    values = select(scores, metric=metric, method=method, **where).set_index("seed")["value"]
+    assert values.index.is_unique, f"{metric} of {method} at {where} is ambiguous"
+    return values
+
+
+def _accuracy(
+    scores: pd.DataFrame, method: str, predictor: str, corruption: str = "none", **where: object
+) -> pd.Series:
+    """In percent."""
+    where |= {"predictor": predictor, "corruption": corruption}
+    return 100 * _by_seed(scores, "accuracy", method, **where)
+
+
+def _setting(scores: pd.DataFrame, column: str) -> str:
+    return " or ".join(f"{value:g}" for value in sorted(scores[column].dropna().unique()))
+
+
+def _rich_ifm(scores: pd.DataFrame) -> Iterator[Judgement]:
+    main, control = select(scores, data="ifm"), select(scores, data="ifm_control")
+    value = partial(_by_seed, main)
+    yield judge(
+        "ifm_rich_rank_one",
+        f"On the IFM with margin {_setting(main, 'margin')}, a rich network's first layer "
+        "collapses to rank one.",
+        Rule("effective rank", below=1.1),
+        value("effective_rank"),
+    )
+    yield judge(
+        "ifm_rich_finds_linear_feature",
+        "The direction that remains is the linearly separable coordinate.",
+        Rule("|cosine| with it", above=0.99),
+        value("planted_share", main_finder=True) ** 0.5,
+    )
+    yield judge(
+        "ifm_rich_follows_linear_feature",
+        "Replacing every other coordinate leaves the rich network's prediction unchanged.",
+        Rule("P⊥-pC (%)", below=1),
+        value("p_perp_pc", finder="planted"),
+    )
+    yield judge(
+        "ifm_rich_linear_feature_decides",
+        "Replacing that one coordinate changes the prediction as often as a new input would.",
+        Rule("P-pC (%)", above=45, below=55),
+        value("p_pc", finder="planted"),
+    )
+    yield judge(
+        "ifm_rich_other_features_suffice",
+        "A network retrained without that direction is just as accurate.",
+        Rule("accuracy (%)", above=99),
+        _accuracy(main, "orthop", "member_1"),
+    )
+    yield judge(
+        "ifm_rich_reaches_max_margin",
+        "The rich network's normalised margin is near that of the two-neuron max-margin network.",
+        Rule("ratio to √(1+γ²)/4", above=0.8, below=1.2),
+        (value("normalised_margin") / value("normalised_margin_theory")).dropna(),
+    )
+    yield judge(
+        "ifm_rotated_rank_one",
+        "The collapse also happens after a random rotation of the inputs.",
+        Rule("effective rank", below=1.1),
+        _by_seed(scores, "effective_rank", data="ifm_rotated"),
+    )
+    yield judge(
+        "ifm_rich_small_margin_control",
+        f"At margin {_setting(control, 'margin')}, the rich network uses other coordinates too.",
+        Rule("P⊥-pC (%)", above=10),
+        _by_seed(control, "p_perp_pc", finder="planted"),
+    )
+
+
+def _lazy_ifm(scores: pd.DataFrame) -> Iterator[Judgement]:
+    main, control = select(scores, data="point_mass"), select(scores, data="point_mass_control")
+    yield judge(
+        "ifm_lazy_follows_linear_feature",
+        f"On the point-mass IFM with margin {_setting(main, 'margin')}, a lazy network's "
+        "prediction follows the linear coordinate.",
+        Rule("P⊥-pC (%)", below=1),
+        _by_seed(main, "p_perp_pc", finder="planted"),
+    )
+    yield judge(
+        "ifm_lazy_keeps_high_rank",
+        "The lazy network does so without a collapse of its first layer.",
+        Rule("effective rank", above=80),
+        _by_seed(main, "effective_rank"),
+    )
+    yield judge(
+        "ifm_lazy_weights_stay",
+        "The lazy network's first layer hardly moves.",
+        Rule("‖ΔW‖/‖W₀‖", below=0.05),
+        _by_seed(main, "weight_movement"),
+    )
+    yield judge(
+        "ifm_lazy_small_margin_control",
+        f"At margin {_setting(control, 'margin')}, the lazy network uses other coordinates too.",
+        Rule("P⊥-pC (%)", above=15),
+        _by_seed(control, "p_perp_pc", finder="planted"),
+    )
+
+
+def _ntk(scores: pd.DataFrame) -> Iterator[Judgement]:
+    towards_first = scores["metric"].map({"logit_negative": -1, "logit_positive": 1})
+    logits = scores.assign(value=scores["value"] * towards_first)[towards_first.notna()]
+    covered = logits[(logits["margin"] >= 7) & (logits["margin"] ** 2 < logits["dimension"])]
+    yield judge(
+        "ntk_follows_linear_feature",
+        "For 7 ≤ γ < √d, the exact NTK classifier sides with the linear coordinate when the "
+        "other coordinates contradict it.",
+        Rule("smallest logit towards it", above=0),
+        covered["value"].nsmallest(1),
+        exact=True,
+    )
+    yield judge(
+        "ntk_small_margin_control",
+        "At γ = 1, the other coordinates can overrule it.",
+        Rule("smallest logit towards it", below=0),
+        select(logits, margin=1)["value"].nsmallest(1),
+        exact=True,
+    )
+
+
+def _slabs(scores: pd.DataFrame) -> Iterator[Judgement]:
+    yield judge(
+        "slabs_follow_linear_feature",
+        "On LMS-5, the network ignores every slab coordinate.",
+        Rule("P⊥-pC (%)", below=1),
+        _by_seed(scores, "p_perp_pc", data="lms5", finder="planted"),
+    )
+
+
+def _digits(scores: pd.DataFrame) -> Iterator[Judgement]:
+    rich = select(scores, regime="rich")
+    rank = _setting(select(rich, metric="p_perp_pc", main_finder=True), "rank")
+    second = partial(_by_seed, rich, predictor="member_1")
+
+    def noise_gain(method: str) -> pd.Series:
+        noisy = partial(_accuracy, rich, predictor="model", corruption="gaussian", level=4)
+        return (noisy(method) - noisy("erm")).dropna()
+
+    def diversity_ratio() -> pd.Series:
+        ours, control = (second("mistake_diversity", m) for m in ("orthop", "independent"))
+        return ours.div(control).loc[ours.index.intersection(control.index)]
+
+    yield judge(
+        "digits_low_dimensional",
+        f"On real digits, {rank} of 784 input directions decide a rich network's prediction.",
+        Rule("P⊥-pC (%)", below=5),
+        _by_seed(rich, "p_perp_pc", main_finder=True),
+    )
+    yield judge(
+        "digits_random_subspace_control",
+        "As many random directions do not.",
+        Rule("P⊥-pC (%)", above=80),
+        _by_seed(rich, "p_perp_pc", finder="random"),
+    )
+    yield judge(
+        "digits_other_features_suffice",
+        "A network retrained without the deciding directions is about as accurate.",
+        Rule("change in accuracy (points)", above=-3, below=3),
+        _accuracy(rich, "orthop", "member_1") - _accuracy(rich, "orthop", "member_0"),
+    )
+    yield judge(
+        "orthop_more_diverse",
+        "OrthoP's second member differs from the first in its mistakes at least twice as much as "
+        "an independently trained one does.",
+        Rule("ratio of mistake diversities", above=2),
+        diversity_ratio(),
+    )
+    yield judge(
+        "orthop_less_correlated",
+        "Within each class, the logits of OrthoP's first two members are only partly correlated.",
+        Rule("logit correlation (%)", below=90),
+        second("logit_correlation", "orthop"),
+    )
+    yield judge(
+        "independent_correlation_control",
+        "Those of two independently trained networks are almost the same.",
+        Rule("logit correlation (%)", above=98),
+        second("logit_correlation", "independent"),
+    )
+    yield judge(
+        "orthop_resists_noise",
+        "Under Gaussian noise of four times the pixels' spread, OrthoP beats one network.",
+        Rule("gain in accuracy (points)", above=5),
+        noise_gain("orthop"),
+    )
+    yield judge(
+        "independent_noise_control",
+        "An independent ensemble does not.",
+        Rule("gain in accuracy (points)", below=1),
+        noise_gain("independent"),
+    )
+
+
+def _collage(scores: pd.DataFrame) -> Iterator[Judgement]:
+    shuffled = partial(_accuracy, select(scores, data="collage"), corruption="shuffled")
+    statistic = "accuracy with the easy half shuffled (%)"
+    yield judge(
+        "collage_erm_ignores_hard_half",
+        "On the collage, plain training learns the easy half alone.",
+        Rule(statistic, below=56),
+        shuffled("erm", "model"),
+    )
+    yield judge(
+        "collage_orthop_finds_hard_half",
+        "After three rounds of OrthoP, the newest member has learnt the hard half.",
+        Rule(statistic, above=70),
+        shuffled("orthop", "member_3"),
+    )
+    yield judge(
+        "collage_divdis_finds_hard_half",
+        "The DivDis head picked on shuffled validation rows has learnt the hard half.",
+        Rule(statistic, above=88),
+        shuffled("divdis", "picked"),
+    )

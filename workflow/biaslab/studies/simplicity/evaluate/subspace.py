@@ -1,0 +1,108 @@
+"""Find P in several ways, and measure on test rows how much the model depends on it alone.
+
+P is found on training rows and its rank curve drawn on validation rows.
+"""
+
+import math
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from biaslab.methods.rank import choose_rank, rank_curve
+from biaslab.metrics.mixing import ConstantModelError, MixingMetrics, mixing_metrics
+from biaslab.metrics.separability import linear_separability
+from biaslab.models._logits import accuracy
+from biaslab.models._projection import project, remove
+from biaslab.models.network import Network
+from biaslab.pipeline.task import Task
+from biaslab.studies.simplicity.stored import load_model, load_planted, load_split
+
+_MIXING = [field.name for field in fields(MixingMetrics) if field.name.startswith("p_")]
+_HEADLINES = ["p_lc", "p_perp_lc", "p_pc", "p_perp_pc", "p_pc_ceiling", "rank_by_rule"]
+
+
+def subspace(task: Task) -> None:
+    network, main = load_model(task).members[0], task.params["finders"][0]
+    rows: list[dict[str, Any]] = []
+    found: dict[str, tuple[Tensor, list[float]]] = {}
+    for name in task.params["finders"]:
+        function = task.calls[f"{name}/finder"]
+        if function not in found:
+            found[function] = _directions(task, network, name)
+        directions, curve = found[function]
+        by_rule = choose_rank(curve, task.params["threshold"])
+        rank = (by_rule or len(curve)) if task.params["rank"] == "auto" else task.params["rank"]
+        basis, labels = directions[:, :rank], {"finder": name, "main_finder": name == main}
+        if f"{name}/refiner" in task.calls:
+            basis = _refine(task, network, name, basis)
+        else:
+            # A refined basis is for one rank only, so the curve belongs to its starting point.
+            for k, value in enumerate(curve, 1):
+                rows.append({"metric": "val_p_perp_pc", "value": value, **labels, "rank": k})
+        values = {**_measure(task, network, basis), "rank_by_rule": by_rule or math.nan}
+        if name == main:
+            values |= _after_projection(task, network, basis)
+            _save_main(task, basis, curve, values)
+        rows += _rows(values, **labels, rank=basis.shape[1])
+    if (planted := load_planted(task)) is not None:
+        values = _measure(task, network, planted)
+        rows += _rows(values, finder="planted", main_finder=False, rank=planted.shape[1])
+    task.save_table("scores", rows)
+
+
+def _directions(task: Task, network: Network, name: str) -> tuple[Tensor, list[float]]:
+    directions = task.function(f"{name}/finder")(
+        network, load_split(task, "train")[0], seed=task.seed
+    )
+    options = {key: task.params[key] for key in ("max_rank", "pairs")}
+    curve = rank_curve(network, load_split(task, "val")[0], directions, seed=task.seed, **options)
+    return directions, curve
+
+
+def _refine(task: Task, network: Network, name: str, basis: Tensor) -> Tensor:
+    x, y = load_split(task, "train")
+    refiner = task.function(f"{name}/refiner")
+    return refiner(network, x, basis, y=y, seed=task.seed, steps=task.params["refine_steps"])
+
+
+def _measure(task: Task, network: Network, basis: Tensor) -> dict[str, float]:
+    x, y = load_split(task, "test")
+    try:
+        result = mixing_metrics(network, x, basis, y=y, seed=task.seed, pairs=task.params["pairs"])
+        parts = {"": result, "_same_label": result.same_label}
+        parts["_different_label"] = result.different_label
+        values = {
+            name + end: getattr(part, name) for end, part in parts.items() for name in _MIXING
+        }
+    except ConstantModelError:
+        values = dict.fromkeys(_MIXING, math.nan)
+    if (planted := load_planted(task)) is not None:
+        values["planted_share"] = float((planted.mT @ basis).square().sum()) / basis.shape[1]
+    return values
+
+
+def _after_projection(task: Task, network: Network, basis: Tensor) -> dict[str, float]:
+    (train_x, train_y), (x, y) = load_split(task, "train"), load_split(task, "test")
+    centre = 0 if network.centre is None else network.centre
+    return {
+        "accuracy_on_p": accuracy(network(centre + project(x - centre, basis)), y),
+        "accuracy_on_p_perp": accuracy(network(centre + remove(x - centre, basis)), y),
+        "linear_separability": linear_separability(train_x @ basis, train_y, x @ basis, y),
+    }
+
+
+def _save_main(task: Task, basis: Tensor, curve: list[float], values: dict[str, float]) -> None:
+    task.metrics.update({name: values[name] for name in _HEADLINES})
+    points = enumerate(curve, 1)
+    task.save_table(
+        "curves", [{"metric": "by_rank/val_p_perp_pc", "step": k, "value": v} for k, v in points]
+    )
+    example = load_split(task, "train")[0][0]
+    np.savez(task.folder / "basis.npz", basis=basis.cpu().numpy(), example=example.cpu().numpy())
+    task.notes["image_shape"] = task.inputs["data"].notes["image_shape"]
+
+
+def _rows(values: dict[str, float], **labels: Any) -> list[dict[str, Any]]:
+    return [{"metric": name, "value": float(value), **labels} for name, value in values.items()]

@@ -1,0 +1,1 @@
+"""One module per kind of figure. They read only what the evaluate stage wrote."""

@@ -1,0 +1,32 @@
+"""How an ensemble's second member differs from its first."""
+
+from biaslab.pipeline.task import Task
+from biaslab.report.scores import gather, select
+from biaslab.report.style import bars, panels, save_figure
+from biaslab.studies.simplicity.figures.colours import COLOURS
+from biaslab.studies.simplicity.labels import METHODS, named
+
+_TITLES = {
+    "mistake_diversity": "Mistake diversity (%)",
+    "logit_correlation": "Logit correlation within classes (%)",
+}
+
+
+def diversity(task: Task) -> None:
+    scores = select(gather(task), metric=list(_TITLES), regime=["rich", "lazy"])
+    scores = select(scores, predictor="member_1")
+    methods = named(scores["method"], METHODS)
+    names = [
+        f"{method}, {regime}" for method, regime in zip(methods, scores["regime"], strict=True)
+    ]
+    colours = {name: COLOURS[method] for name, method in zip(names, methods, strict=True)}
+    figure, axes = panels(2, height=1.8, sharey=True)
+    for axis, (metric, title) in zip(axes, _TITLES.items(), strict=True):
+        bars(axis, select(scores.assign(name=names), metric=metric), "name", colours)
+        axis.set(xlabel=title, xlim=(0, 100))
+    caption = (
+        "The second member against the first, on test digits. Look for OrthoP's member making "
+        "other mistakes (left, longer bars) and having less correlated logits (right, shorter "
+        "bars) than a network that was only trained from another random start."
+    )
+    save_figure(task, figure, scores, caption)

@@ -1,0 +1,23 @@
+"""Store a data set, one file per split, so that training need not open the test rows."""
+
+import numpy as np
+
+from biaslab.data.dataset import Dataset
+from biaslab.pipeline.task import Task
+
+
+def generate(task: Task) -> None:
+    options = task.params["options"]
+    data: Dataset = task.function("source")(**options)
+    splits = dict(data.splits)
+    if data.simple is not None:
+        np.savez_compressed(task.folder / "simple.npz", basis=data.simple)
+        splits |= {f"{name}_shuffled": data.shuffled(name, options["seed"]) for name in data.splits}
+    for name, split in splits.items():
+        np.savez_compressed(task.folder / f"{name}.npz", x=split.x, y=split.y)
+    task.metrics.update({f"{name}_rows": len(split.y) for name, split in data.splits.items()})
+    task.notes.update(
+        description=task.params["description"],
+        planted=data.simple is not None,
+        image_shape=data.image_shape,
+    )

@@ -1,0 +1,59 @@
+"""The names that figures and tables show."""
+
+import pandas as pd
+
+from biaslab.report.scores import select
+
+METHODS = {
+    "erm": "ERM",
+    "orthop": "OrthoP",
+    "independent": "Independent",
+    "spectral_decoupling": "Spectral decoupling",
+    "more_decay": "More weight decay",
+    "noise_augmentation": "Noise augmentation",
+    "dbat": "D-BAT",
+    "divdis": "DivDis",
+    "shuffled_training": "Trained on shuffled",
+}
+
+FINDERS = {
+    "weights_svd": "SVD of the weights",
+    "gradient_svd": "Gradient SVD",
+    "refined": "Gradient SVD, refined",
+    "optimised": "Paper's loss, from gradient SVD",
+    "optimised_from_random": "Paper's loss, from random",
+    "pca": "PCA (control)",
+    "random": "Random (control)",
+    "planted": "Planted feature",
+}
+
+DATA = {
+    "ifm": "IFM",
+    "ifm_rotated": "IFM, rotated",
+    "ifm_control": "IFM, small margin",
+    "point_mass": "Point masses",
+    "point_mass_control": "Point masses, small margin",
+    "lms5": "LMS-5",
+    "noisy_lms5": "Noisy LMS-5",
+    "ms57": "MS-(5,7)",
+    "digits": "Digits",
+    "collage": "Collage",
+    "collage_centred": "Collage, centred",
+}
+
+REGIMES = {"rich": "Rich", "lazy": "Lazy", "linear": "Linear"}
+
+# These train members to disagree, so their answer is one member and not the average.
+_ANSWER_IS_PICKED = ["dbat", "divdis"]
+
+
+def named(column: pd.Series, names: dict[str, str]) -> pd.Series:
+    """A name that the user added shows as it is."""
+    return column.map(lambda value: names.get(value, value))
+
+
+def answers(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each method's accuracy rows, for the predictor that the method would deliver."""
+    rows = select(scores, metric="accuracy")
+    wanted = rows["method"].isin(_ANSWER_IS_PICKED).map({True: "picked", False: "model"})
+    return rows[rows["predictor"] == wanted]

@@ -1,0 +1,145 @@
+"""The study's tables: one function each."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import pandas as pd
+
+from biaslab.pipeline.task import Task
+from biaslab.report.scores import gather, select
+from biaslab.report.tables import mean_and_spread, save_table
+from biaslab.studies.simplicity.labels import DATA, FINDERS, METHODS, REGIMES, answers, named
+
+_ROW_NAMES = {"data": DATA, "regime": REGIMES, "method": METHODS, "finder": FINDERS}
+_CASE = ["data", "regime"]
+_MIXING = {"p_perp_lc": "P⊥-LC", "p_lc": "P-LC", "p_perp_pc": "P⊥-pC", "p_pc": "P-pC"}
+
+
+def mixing(task: Task) -> None:
+    scores = _scores(task)
+    main = select(scores, main_finder=True)
+    columns = {
+        "k": _ranks(main),
+        "Effective rank": select(scores, metric="effective_rank"),
+        **{title: select(main, metric=metric) for metric, title in _MIXING.items()},
+        "P-pC ceiling": select(main, metric="p_pc_ceiling"),
+        "P⊥-LC of means": select(main, metric="p_perp_lc_ratio"),
+        "P-LC of means": select(main, metric="p_lc_ratio"),
+    }
+    caption = (
+        "How much ERM's network depends on P, in percent, on test rows. Splice the part in P of "
+        "one input with the rest of another. P⊥-LC and P⊥-pC are the change in logits and in "
+        "predictions against the first input, and are near 0 if P alone decides. P-LC and P-pC "
+        "are the change against the second, and P-pC is then near its ceiling. With one logit, LC "
+        "is heavy-tailed, so the last columns give it as a ratio of means."
+    )
+    _save(task, _CASE, columns, caption)
+
+
+def mixing_by_label(task: Task) -> None:
+    main = select(_scores(task), main_finder=True)
+    columns = {
+        f"{title}, {kind}": select(main, metric=f"{metric}_{kind}_label")
+        for metric, title in _MIXING.items()
+        for kind in ("same", "different")
+    }
+    caption = (
+        "The mixing metrics, in percent, over pairs whose labels are the same or different. Only "
+        "pairs with different labels set P against the remaining directions."
+    )
+    _save(task, _CASE, columns, caption)
+
+
+def projection(task: Task) -> None:
+    scores = _scores(task)
+    main, clean = select(scores, main_finder=True), select(scores, corruption="none")
+    columns = {
+        "f(x)": select(clean, method="erm"),
+        "f(Px)": select(main, metric="accuracy_on_p"),
+        "f(P⊥x)": select(main, metric="accuracy_on_p_perp"),
+        "Retrained on P⊥x": select(clean, method="orthop", predictor="member_1"),
+        "Linear model on Px": select(main, metric="linear_separability"),
+        "Share of P on planted": select(main, metric="planted_share"),
+    }
+    caption = (
+        "Test accuracy in percent: of the network f on whole and projected inputs, of a new "
+        "network trained without P, and of logistic regression inside P. The last column is the "
+        "share of P's squared mass on the planted simple feature."
+    )
+    _save(task, _CASE, {title: _percent(rows) for title, rows in columns.items()}, caption)
+
+
+def finders(task: Task) -> None:
+    scores = _scores(task)
+    columns = {
+        "k": _ranks(scores),
+        **{_MIXING[metric]: select(scores, metric=metric) for metric in ("p_perp_pc", "p_pc")},
+        "k by the rule": select(scores, metric="rank_by_rule"),
+    }
+    caption = (
+        "Ways to find P, scored in percent on test rows at rank k; lower P⊥-pC is better. The "
+        "rule takes the smallest rank that meets the threshold on validation rows, before any "
+        "optimisation; a dash means that no rank tried meets it."
+    )
+    _save(task, [*_CASE, "finder"], columns, caption)
+
+
+def diversity(task: Task) -> None:
+    scores = _scores(task)
+    second = partial(select, scores, predictor="member_1")
+    columns = {
+        "Mistake diversity": second(metric="mistake_diversity"),
+        "Errors, first": second(metric="first_errors"),
+        "Errors, second": second(metric="member_errors"),
+        "Errors, shared": second(metric="shared_errors"),
+        "Logit correlation": second(metric="logit_correlation"),
+        "Members kept": select(scores, metric="members_kept"),
+    }
+    caption = (
+        "The second member against the first, on test rows. Mistake diversity (percent) means "
+        "little over a handful of errors, and is undefined when a member makes none. Logit "
+        "correlation (percent) is taken within each class."
+    )
+    _save(task, [*_CASE, "method"], columns, caption)
+
+
+def robustness(task: Task) -> None:
+    scores = _percent(answers(_scores(task)))
+    columns = {"Clean": select(scores, corruption="none")}
+    for name, title in {"gaussian": "Gaussian", "impulse": "Impulse", "blur": "Blur"}.items():
+        levels = sorted(select(scores, corruption=name)["level"].unique())
+        for level in levels[1::2] or levels:
+            columns[f"{title} {level:g}"] = select(scores, corruption=name, level=level)
+    columns["Easy half shuffled"] = select(scores, corruption="shuffled")
+    caption = (
+        "Test accuracy in percent, at every second corruption level. Ensembles average their "
+        "members; D-BAT and DivDis use the member picked on shuffled validation rows."
+    )
+    _save(task, [*_CASE, "method"], columns, caption)
+
+
+def _scores(task: Task) -> pd.DataFrame:
+    scores = gather(task)
+    return scores[scores["data"].notna() & (scores["data"] != "point_mass_sweep")]
+
+
+def _percent(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(value=100 * rows["value"])
+
+
+def _ranks(scores: pd.DataFrame) -> pd.DataFrame:
+    rows = select(scores, metric="p_perp_pc")
+    return rows.assign(value=rows["rank"])
+
+
+def _save(task: Task, by: list[str], columns: Mapping[str, pd.DataFrame], caption: str) -> None:
+    table: dict[tuple[object, ...], dict[str, str]] = {}
+    for title, rows in columns.items():
+        for labels, values in rows.groupby(by, sort=False)["value"]:
+            whole = title.split()[0] in ("k", "Members") and values.nunique() == 1
+            table.setdefault(labels, {})[title] = mean_and_spread(values, 0 if whole else 1)
+    frame = pd.DataFrame(list(table.values()), columns=list(columns))
+    for position, name in enumerate(by):
+        labels_in_column = pd.Series([labels[position] for labels in table], dtype=object)
+        frame.insert(position, name.capitalize(), named(labels_in_column, _ROW_NAMES[name]))
+    save_table(task, frame, len(by), caption)

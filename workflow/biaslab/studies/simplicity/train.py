@@ -1,0 +1,48 @@
+"""Train one method on one data set, all missing seeds at once. It never opens a test split."""
+
+from functools import partial
+from typing import Any
+
+from safetensors.torch import save_file
+
+from biaslab.methods.training import Fit, Recipe, TrainingData
+from biaslab.pipeline.task import Task
+from biaslab.studies.simplicity.stored import load_model, load_split
+
+_CURVE_POINTS = 50
+
+
+def train(tasks: list[Task]) -> None:
+    task = tasks[0]
+    planted = task.inputs["data"].notes["planted"]
+    data = TrainingData(
+        *load_split(task, task.params["split"]),
+        *load_split(task, "val"),
+        unlabelled=load_split(task, "train_shuffled")[0] if planted else None,
+    )
+    options: dict[str, Any] = dict(task.params["options"])
+    if "first" in task.inputs:
+        options["first"] = [load_model(each, "first").members[0] for each in tasks]
+    if "finder" in task.calls:
+        options["finder"] = task.function("finder")
+    if "refiner" in task.calls:
+        options["refiner"] = partial(task.function("refiner"), steps=task.params["refine_steps"])
+    recipe = Recipe(**task.params["recipe"])
+    fits = task.function("method")(data, recipe, [each.seed for each in tasks], **options)
+    for each, fit in zip(tasks, fits, strict=True):
+        _save(each, fit)
+
+
+def _save(task: Task, fit: Fit) -> None:
+    save_file(fit.model.to_tensors(), task.folder / "model.safetensors")
+    if fit.snapshots:
+        weights = {str(step): weight.cpu().contiguous() for step, weight in fit.snapshots.items()}
+        save_file(weights, task.folder / "snapshots.safetensors")
+    curves = []
+    for member, losses in fit.losses.items():
+        name, step = f"train_loss/member_{member}" if member else "train_loss", 0
+        for window in losses.cpu().clone().chunk(_CURVE_POINTS):
+            step += len(window)
+            curves.append({"metric": name, "step": step, "value": float(window.mean())})
+    task.save_table("curves", curves)
+    task.notes["description"] = fit.stopped

@@ -1,0 +1,1 @@
+"""Publishes the store to MLflow. Internal: not part of the public API."""

@@ -1,0 +1,189 @@
+"""Describe the MLflow runs that the store and the current config call for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from biaslab.pipeline import failures
+from biaslab.pipeline.files import digest, read_json
+from biaslab.pipeline.paths import PAGE, STORE
+from biaslab.pipeline.store import Record, Records
+
+_DATA = "data"
+
+
+@dataclass
+class Entry:
+    """One MLflow run. Equal identities are the same run, so nothing is published twice.
+
+    `content` changes when a parent's figures do. `parent` and `inputs` hold identities.
+    """
+
+    identity: str
+    name: str
+    kind: str
+    description: str = ""
+    parent: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    artifacts: dict[str, Path] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+    datasets: list[Record] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    content: str = "whole"
+    status: str = "FINISHED"
+
+
+class StudyEntries:
+    """The entries of one study in the manifest, each after those that it refers to."""
+
+    def __init__(self, name: str, study: Mapping[str, Any], page: str, records: Records) -> None:
+        self._name, self._study, self._page, self._records = name, study, page, records
+        self._identities: dict[str, str] = {}
+        self._parents: dict[str, Entry] = {}
+
+    def __iter__(self) -> Iterator[Entry]:
+        groups: dict[str, dict[str, list[dict[str, Any]]]] = {_DATA: {}}
+        for run in self._study["runs"]:
+            if run["stage"] == "generate":
+                groups[_DATA][run["folder"]] = [run]
+            elif run["trial"]:
+                groups.setdefault(run["experiment"], {}).setdefault(run["trial"], []).append(run)
+        children: list[Entry] = []
+        for experiment, members in groups.items():
+            parent = self._parents[experiment] = self._parent(experiment, members)
+            found = [self._child(runs, parent) for runs in members.values()]
+            children += filter(None, found)
+            parent.status = "FINISHED" if all(found) else "FAILED"
+        children += self._failures()
+        used = {child.parent for child in children}
+        yield from (parent for parent in self._parents.values() if parent.identity in used)
+        yield from children
+        yield from self._report()
+
+    def _parent(self, name: str, members: Mapping[str, list[dict[str, Any]]]) -> Entry:
+        # Families leave out the seed, so a new seed joins the same parent.
+        families = sorted({run["family"] for runs in members.values() for run in runs})
+        identity = digest([name, families])
+        about = self._study["experiments"].get(name, {})
+        shown = [run for run in self._study["runs"] if name in run["shown_in"]]
+        return Entry(
+            identity,
+            f"{name} (config {identity[:6]})",
+            "experiment",
+            description=about.get("question", "The data sets that this study's runs read."),
+            params=_flatten(about.get("settings", {})),
+            tags={"experiment": name},
+            artifacts=self._exported(shown),
+            content=digest(self._digests(shown)),
+        )
+
+    def _child(self, runs: list[dict[str, Any]], parent: Entry) -> Entry | None:
+        """A data set, or a trial's training and evaluation as one run. None until all are done."""
+        records = [record for run in runs if (record := self._records.current(run["folder"]))]
+        if len(records) < len(runs):
+            return None
+        specs = [record["spec"] for record in records]
+        entry = Entry(
+            digest(self._digests(runs)),
+            runs[0]["trial"] or specs[0]["name"],
+            "trial" if runs[0]["trial"] else _DATA,
+            description=records[0]["notes"].get("description", ""),
+            parent=parent.identity,
+            tags=dict(parent.tags),
+            records=records,
+        )
+        for record, spec in zip(records, specs, strict=True):
+            place = (
+                spec["entry"].rpartition(":")[2] if spec["stage"] == "evaluate" else spec["stage"]
+            )
+            entry.params |= _flatten(spec["params"])
+            entry.metrics |= record["metrics"]
+            entry.tags[f"store.{place}"] = spec["folder"]
+            for file in [*record["files"], "record.json"]:
+                entry.artifacts[f"{place}/{file}"] = STORE / spec["folder"] / file
+            self._link_inputs(entry, spec)
+        if trial := specs[0]["trial"]:
+            entry.params |= {"method": trial["method"], **trial["settings"], "seed": trial["seed"]}
+        self._identities |= {run["folder"]: entry.identity for run in runs}
+        return entry
+
+    def _link_inputs(self, entry: Entry, spec: Mapping[str, Any]) -> None:
+        for role, folder in spec["inputs"].items():
+            if folder in self._identities and role not in entry.inputs:
+                entry.inputs[role] = self._identities[folder]
+                source = self._records.current(folder)
+                if source and source["spec"]["stage"] == "generate":
+                    entry.datasets.append(source)
+
+    def _failures(self) -> Iterator[Entry]:
+        for folder in failures.stored(self._name):
+            record = self._records.current(folder)
+            if record is None:
+                continue
+            job, log = record["job"], STORE / folder / "job.log"
+            parent = next(
+                (self._parents[e] for e in job["experiments"] if e in self._parents), None
+            )
+            lines = log.read_text(errors="replace").splitlines() if log.is_file() else []
+            yield Entry(
+                digest(folder),
+                f"{job['stage']} {job['name']} (failed)",
+                "failure",
+                description="The log ends:\n\n" + "\n".join(f"    {x[:300]}" for x in lines[-10:]),
+                parent=parent.identity if parent and parent.status == "FAILED" else None,
+                params={"stage": job["stage"], "job": job["name"]},
+                artifacts={file: STORE / folder / file for file in record["files"]},
+                records=[record],
+                status="FAILED",
+            )
+
+    def _report(self) -> Iterator[Entry]:
+        runs = [run for run in self._study["runs"] if run["exports"]]
+        page = self._records.current(self._page)
+        if page is None or not all(self._digests(runs).values()):
+            return
+        claims = [
+            claim
+            for run in runs
+            for claim in read_json(STORE / run["folder"] / "claims.json") or []
+        ]
+        config = page["spec"]["params"]["config"]
+        table = [f"| {c['verdict']} | {c['statement']} |" for c in claims]
+        yield Entry(
+            digest([self._digests(runs), config["seeds"], config[self._name]]),
+            "report",
+            "report",
+            description="\n".join(
+                [
+                    "Artifacts holds the report, figures and tables.\n\n|Verdict|Claim|\n|-|-|",
+                    *table,
+                ]
+            ),
+            params=_flatten({"seeds": config["seeds"], **config[self._name]}),
+            metrics={f"claims/{claim['claim']}": claim["value"] for claim in claims},
+            artifacts={PAGE.name: STORE / self._page / PAGE.name, **self._exported(runs)},
+            records=[page],
+            content=page["digest"],
+        )
+
+    def _digests(self, runs: list[dict[str, Any]]) -> dict[str, str | None]:
+        return {r["folder"]: (self._records.current(r["folder"]) or {}).get("digest") for r in runs}
+
+    def _exported(self, runs: list[dict[str, Any]]) -> dict[str, Path]:
+        return {
+            place.removeprefix(f"{self._name}/"): STORE / run["folder"] / file
+            for run in runs
+            if self._records.current(run["folder"])
+            for file, place in run["exports"].items()
+        }
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in values.items():
+        is_section = isinstance(value, Mapping)
+        flat |= _flatten(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}
+    return flat

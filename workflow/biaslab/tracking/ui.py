@@ -1,0 +1,45 @@
+"""Serve MLflow's UI on this machine only."""
+
+import os
+import socket
+import sys
+
+from biaslab._errors import UserError
+from biaslab.pipeline.config import without_password
+from biaslab.tracking.location import is_server, mlflow_environment, resolve_uri, sqlite_file
+from biaslab.tracking.relocate import follow_move
+
+_HOST = "127.0.0.1"
+
+
+def serve(tracking_uri: str | None, port: int) -> None:
+    uri = resolve_uri(tracking_uri)
+    if is_server(uri):
+        print(f"Runs are on a server with its own UI. Open {without_password(uri)}")
+        return
+    database = sqlite_file(uri)
+    if database is not None and not database.is_file():
+        raise UserError(
+            f"There is no MLflow store at {database}. Start with `biaslab run`, "
+            "or change to the folder where you ran it."
+        )
+    _require_free(port)
+    follow_move(uri)
+    print(f"Open http://{_HOST}:{port} in a few seconds. Ctrl-C stops the UI.", flush=True)
+    # One worker and no job runners: MLflow's defaults take 16 processes and over 3 GB.
+    environment = {**mlflow_environment(), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    options = ["--backend-store-uri", uri, "--host", _HOST, "--port", str(port), "--workers", "1"]
+    quiet = ["--uvicorn-opts", "--log-level warning"]
+    command = [sys.executable, "-P", "-m", "mlflow", "server", *options, *quiet]
+    os.execve(sys.executable, command, environment)
+
+
+def _require_free(port: int) -> None:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((_HOST, port))
+        except OSError as error:
+            raise UserError(
+                f"Cannot use port {port}: {error.strerror}. Choose another with --port."
+            ) from None
