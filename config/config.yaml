@@ -130,3 +130,4 @@ simplicity:
 
   width:
     widths: [10, 30, 100, 300]
+    pool: 2

@@ -13,6 +13,8 @@ for study, stage in stages():
             jobs.log(study, stage, "{job}"),
         conda:
             "../environment.yml"
+        # Earlier stages go first, so that no long training job is left to run alone at the end.
+        priority: -STAGES.index(stage)
         threads: 1
         resources:
             mem_mb=NEEDS[stage][0],

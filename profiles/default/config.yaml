@@ -3,6 +3,7 @@ cores: all
 keep-going: true
 show-failed-logs: true
 scheduler: greedy
+quiet: [reason, host]
 # biaslab takes its own lock, which a killed run does not leave behind.
 nolock: true
 rerun-incomplete: true

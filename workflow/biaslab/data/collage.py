@@ -18,23 +18,18 @@ def digit_collage(
     pool: int = 2,
     seed: int = 0,
 ) -> Dataset:
-    """Class c shows digit `easy[c]` above digit `hard[c]`. No digit appears in two splits.
-
-    Pixels are averaged in blocks of `pool` × `pool` and multiplied by `pool`, which keeps an
-    image's norm, and so the learning rate, about the same.
-    """
-    digits = mnist_digits(seed=seed)
+    """Class c shows digit `easy[c]` above digit `hard[c]`. No digit appears in two splits."""
+    digits = mnist_digits(pool=pool, seed=seed)
     side = 28 // pool
     splits = {}
     for name, source in digits.splits.items():
         rng = np.random.default_rng(derive_seed(seed, f"collage {name}"))
         count = rows if name == "train" else held_out_rows
         y = rng.permutation(np.arange(count, dtype=np.int64) % 2)
-        pooled = pool * source.x.reshape(-1, side, pool, side, pool).mean(axis=(2, 4))
         halves = []
         for pair in (easy, hard):
             picks = [rng.choice(np.flatnonzero(source.y == digit), count) for digit in pair]
-            halves.append(pooled[np.choose(y, picks)].reshape(count, -1))
+            halves.append(source.x[np.choose(y, picks)])
         splits[name] = Split(np.hstack(halves), y)
     top_half = np.eye(2 * side**2, side**2, dtype=np.float32)
     return Dataset(splits, simple=top_half, image_shape=(2 * side, side))

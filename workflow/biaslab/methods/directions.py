@@ -1,10 +1,11 @@
-"""Input directions in order of importance. The first k columns are a basis for P of rank k.
+"""The `rank` most important input directions, as orthonormal columns, most important first.
 
 All four functions take the same arguments, so that one can stand in for another.
 """
 
 from typing import Any, Protocol
 
+import scipy.linalg
 import torch
 from torch import Tensor
 
@@ -13,15 +14,15 @@ from biaslab.models._random import generator
 
 
 class Finder(Protocol):
-    def __call__(self, model: Any, x: Tensor, *, seed: int = ...) -> Tensor: ...
+    def __call__(self, model: Any, x: Tensor, rank: int, *, seed: int = ...) -> Tensor: ...
 
 
-def weights_svd(model: Any, x: Tensor, *, seed: int = 0) -> Tensor:
+def weights_svd(model: Any, x: Tensor, rank: int, *, seed: int = 0) -> Tensor:
     """The right singular vectors of `model.weight`: the paper's method for the rich regime."""
-    return torch.linalg.svd(model.weight.detach(), full_matrices=False).Vh.mT
+    return torch.linalg.svd(model.weight.detach(), full_matrices=False).Vh[:rank].mT
 
 
-def gradient_svd(model: Model, x: Tensor, *, seed: int = 0, rows: int = 1000) -> Tensor:
+def gradient_svd(model: Model, x: Tensor, rank: int, *, seed: int = 0, rows: int = 1000) -> Tensor:
     """The right singular vectors of the logits' input gradients, for any differentiable model.
 
     Logits are centred over classes first, since their common part changes no prediction.
@@ -32,26 +33,27 @@ def gradient_svd(model: Model, x: Tensor, *, seed: int = 0, rows: int = 1000) ->
         logits = logits_of(model, inputs)
         if logits.shape[1] > 1:
             logits = logits - logits.mean(1, keepdim=True)
-        gram = x.new_zeros(x.shape[1], x.shape[1])
-        for total in logits.sum(0):
-            (gradients,) = torch.autograd.grad(total, inputs, retain_graph=True)
-            gram.addmm_(gradients.mT, gradients)
-    return _eigenvectors(gram)
+        gradients = [torch.autograd.grad(t, inputs, retain_graph=True)[0] for t in logits.sum(0)]
+    return _right_singular_vectors(torch.cat(gradients), rank)
 
 
-def principal_components(model: Any, x: Tensor, *, seed: int = 0) -> Tensor:
+def principal_components(model: Any, x: Tensor, rank: int, *, seed: int = 0) -> Tensor:
     """A control that ignores the model: the directions in which the data vary most."""
-    centred = x - x.mean(0)
-    return _eigenvectors(centred.mT @ centred)
+    return _right_singular_vectors(x - x.mean(0), rank)
 
 
-def random_directions(model: Any, x: Tensor, *, seed: int = 0) -> Tensor:
+def random_directions(model: Any, x: Tensor, rank: int, *, seed: int = 0) -> Tensor:
     """A control that ignores the model and the data."""
-    dimension = x.shape[1]
-    draws = torch.randn(dimension, dimension, generator=generator(seed, "random directions"))
-    return torch.linalg.qr(draws.to(x)).Q
+    stream = generator(seed, "random directions")
+    draws = [torch.randn(x.shape[1], generator=stream) for _ in range(rank)]
+    return torch.linalg.qr(torch.stack(draws, 1).to(x)).Q
 
 
-def _eigenvectors(gram: Tensor) -> Tensor:
-    # Constant pixels make many eigenvalues equal, on which float32 can fail to converge.
-    return torch.linalg.eigh(gram.double()).eigenvectors.flip(1).to(gram.dtype)
+def _right_singular_vectors(matrix: Tensor, rank: int) -> Tensor:
+    rows, dimension = matrix.shape
+    if rows <= dimension:
+        return torch.linalg.svd(matrix, full_matrices=False).Vh[:rank].mT
+    # For a tall matrix, a few eigenvectors of the Gram matrix cost far less than an SVD.
+    gram = (matrix.mT @ matrix).cpu().double().numpy()
+    _, vectors = scipy.linalg.eigh(gram, subset_by_index=[max(dimension - rank, 0), dimension - 1])
+    return torch.from_numpy(vectors).flip(1).to(matrix)

@@ -41,13 +41,10 @@ def train_orthop(
         raise ValueError("The stopping rule needs val_x and val_y in TrainingData.")
 
     def used_directions(network: Network, seed: int) -> Tensor:
-        directions = finder(network, data.x, seed=seed)
-        count = rank
-        if count is None:
+        basis = finder(network, data.x, rank or max_rank, seed=seed)
+        if rank is None:
             rows = data.x if data.val_x is None else data.val_x
-            curve = rank_curve(network, rows, directions, max_rank=max_rank, seed=seed)
-            count = choose_rank(curve, threshold) or len(curve)
-        basis = directions[:, :count]
+            basis = basis[:, : choose_rank(rank_curve(network, rows, basis, seed=seed), threshold)]
         return refiner(network, data.x, basis, y=data.y, seed=seed) if refiner else basis
 
     fits = starting_fits(data, recipe, seeds, first)

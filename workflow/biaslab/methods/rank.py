@@ -8,30 +8,24 @@ from torch import Tensor
 from biaslab.models._logits import Model, logits_of, predict
 from biaslab.models._random import random_pairs
 
+_PAIRS_PER_CALL = 200
+
 
 @torch.no_grad()
 def rank_curve(
-    model: Model,
-    x: Tensor,
-    directions: Tensor,
-    *,
-    max_rank: int = 20,
-    pairs: int = 4000,
-    seed: int = 0,
+    model: Model, x: Tensor, directions: Tensor, *, pairs: int = 2000, seed: int = 0
 ) -> list[float]:
     """P⊥-pC in percent for P on the first 1, 2, … orthonormal directions. Never pass test rows."""
-    first, second = (rows.to(x.device) for rows in random_pairs(len(x), pairs, seed))
-    original = predict(logits_of(model, x))[first]
-    directions = directions[:, :max_rank]
-    coordinates = x @ directions
-    mixed = x[second]
-    curve = []
-    for shift, direction in zip(
-        (coordinates[first] - coordinates[second]).T, directions.T, strict=True
-    ):
-        mixed.addr_(shift, direction.contiguous())
-        curve.append(100 * int((predict(logits_of(model, mixed)) != original).sum()) / pairs)
-    return curve
+    original, coordinates = predict(logits_of(model, x)), x @ directions
+    changed = original.new_zeros(directions.shape[1])
+    chosen = torch.stack(random_pairs(len(x), pairs, seed)).to(x.device)
+    for first, second in chosen.split(_PAIRS_PER_CALL, 1):
+        mixed, expected = x.index_select(0, second), original[first]
+        shifts = (coordinates[first] - coordinates[second]).T.contiguous()
+        for index, direction in enumerate(directions.T.contiguous()):
+            mixed.addr_(shifts[index], direction)
+            changed[index] += (predict(logits_of(model, mixed)) != expected).sum()
+    return [100 * count / pairs for count in changed.tolist()]
 
 
 def choose_rank(curve: Sequence[float], threshold: float = 2.0) -> int | None:

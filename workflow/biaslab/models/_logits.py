@@ -20,7 +20,8 @@ def predict(logits: Tensor) -> Tensor:
 def log_probabilities(logits: Tensor) -> Tensor:
     if logits.shape[-1] == 1:
         return torch.nn.functional.logsigmoid(torch.cat([-logits, logits], -1))
-    return logits.log_softmax(-1)
+    # Along the last axis, few classes cannot fill a vector register.
+    return logits.mT.log_softmax(-2).mT
 
 
 def cross_entropy(logits: Tensor, y: Tensor) -> Tensor:

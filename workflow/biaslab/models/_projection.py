@@ -8,9 +8,9 @@ def project(x: Tensor, basis: Tensor) -> Tensor:
 
 
 def remove(x: Tensor, basis: Tensor) -> Tensor:
-    return x - project(x, basis)
+    return ((x @ basis) @ -basis.mT).add_(x)
 
 
 def mix(x1: Tensor, x2: Tensor, basis: Tensor) -> Tensor:
     """P x1 + P⊥ x2."""
-    return x2 + project(x1 - x2, basis)
+    return project(x1 - x2, basis).add_(x2)

@@ -46,10 +46,11 @@ class Network(nn.Module):
             x = x - self.centre.unsqueeze(-2)
         if self.removed is not None:
             x = remove(x, self.removed)
-        hidden = x @ self.weight.mT + self.bias.unsqueeze(-2)
+        # Rows go last, so that the weights' gradient comes out in the weights' own layout.
+        hidden = (self.weight @ x.mT).add_(self.bias.unsqueeze(-1))
         if self.readout is None:
-            return hidden
-        return hidden.relu_() @ (self.scale[..., None, None] * self.readout).mT
+            return hidden.mT
+        return ((self.scale[..., None, None] * self.readout) @ hidden.relu_()).mT
 
     @classmethod
     def initial(

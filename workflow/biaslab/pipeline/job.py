@@ -3,6 +3,7 @@
 It computes the runs that are missing or forced, and imports neither MLflow nor Snakemake.
 """
 
+import gc
 import pkgutil
 import shutil
 import sys
@@ -115,4 +116,5 @@ def main(order_file: Path) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # Importing torch makes many objects, and few are garbage.
     main(Path(sys.argv[1]))

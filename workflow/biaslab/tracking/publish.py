@@ -1,5 +1,6 @@
 """Publish the store to MLflow: `python -m biaslab.tracking.publish`."""
 
+import gc
 import os
 import sys
 import uuid
@@ -66,4 +67,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # MLflow makes many small objects, and few are garbage.
     main()

@@ -2,7 +2,6 @@
 
 import json
 import math
-import shutil
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -102,10 +101,10 @@ class Publisher:
 
     def _update(self, entry: Entry, run_id: str, tags: dict[str, str]) -> None:
         """Every step can be repeated, and the content tag comes last, so a cut-off run resumes."""
-        if _CONTENT not in tags:
-            self._log_values(entry, run_id)
         if tags.get(_CONTENT) != entry.content:
             self._log_artifacts(entry, run_id)
+        if _CONTENT not in tags:
+            self._log_values(entry, run_id)
         if tags.get("status") != entry.status:
             self._client.set_terminated(run_id, entry.status, _span(entry)[1])
         wanted = {"current": "true", _OWNER: self._owner, _CONTENT: entry.content}
@@ -146,7 +145,7 @@ class Publisher:
             for place, path in entry.artifacts.items():
                 target = Path(staging, place)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, target)
+                target.symlink_to(path.resolve())
                 if target.name == "scores.parquet":  # The UI can show CSV, but not Parquet.
                     pyarrow.csv.write_csv(pq.read_table(path), target.with_suffix(".csv"))
             self._client.log_artifacts(run_id, staging)

@@ -39,6 +39,9 @@ def _as_int(value: object) -> object:
     return int(value) if isinstance(value, str) and value.isdecimal() else value
 
 
+Pool = Annotated[Literal[1, 2, 4, 7], BeforeValidator(_as_int)]
+
+
 class Setup(Settings):
     """How to train on one data set, how to find P there, and which methods join ERM."""
 
@@ -148,7 +151,7 @@ class Collage(NetworkSetup):
     easy: DigitPair
     hard: DigitPair
     rows: Rows
-    pool: Annotated[Literal[1, 2, 4, 7], BeforeValidator(_as_int)]
+    pool: Pool
 
     @model_validator(mode="after")
     def _rank_fits(self) -> Self:
@@ -158,6 +161,7 @@ class Collage(NetworkSetup):
 
 class Width(Settings):
     widths: Sweep[Count]
+    pool: Pool
 
 
 class Sgd(Settings):

@@ -118,13 +118,14 @@ def collage(planner: Planner) -> Iterator[Run]:
 
 
 def width(planner: Planner) -> Iterator[Run]:
-    data = _data(planner, "digits", "digits")
+    pool = planner.study.width.pool
+    data = _data(planner, "digits", "pooled_digits", pool=pool)
     for regime in ("rich", "lazy"):
         setup = getattr(planner.study.digits, regime)
         for units in planner.study.width.widths:
             # The rich network divides its output by the width, so its steps must grow with it.
             ratio = units / setup.width if regime == "rich" else 1
-            settings = {"data": "digits", "regime": regime, "width": units}
+            settings = {"data": "pooled_digits", "regime": regime, "width": units}
             case = Case("width", settings, data, setup, "width", sweep=True).with_setup(
                 width=units,
                 learning_rate=setup.learning_rate * ratio,

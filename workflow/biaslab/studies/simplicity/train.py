@@ -9,7 +9,7 @@ from biaslab.methods.training import Fit, Recipe, TrainingData
 from biaslab.pipeline.task import Task
 from biaslab.studies.simplicity.stored import load_model, load_split
 
-_CURVE_POINTS = 50
+_CURVE_POINTS = 40
 
 
 def train(tasks: list[Task]) -> None:

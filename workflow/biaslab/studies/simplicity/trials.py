@@ -14,7 +14,10 @@ PACKAGE = "biaslab.studies.simplicity"
 
 @dataclass(frozen=True)
 class Case:
-    """`settings` label its rows in metrics.csv. `job` names the process that computes it."""
+    """`settings` label its rows in metrics.csv. `job` names the process that computes it.
+
+    A point of a `sweep` skips the corruptions, the snapshots and the rank curve beyond its rank.
+    """
 
     experiment: str
     settings: Mapping[str, Any]
@@ -103,6 +106,8 @@ class Planner:
             **self.study.subspace.model_dump(exclude={"refine_steps"}),
             **self._refinement(finders),
         }
+        if case.sweep and case.setup.rank != "auto":
+            params["max_rank"] = case.setup.rank
         calls = {f"{name}/{role}": f for name in finders for role, f in FINDERS[name].items()}
         return replace(self._evaluate(case, erm, "subspace", params), calls=calls)
 

@@ -19,14 +19,17 @@ from biaslab.pipeline.task import Task
 from biaslab.studies.simplicity.stored import load_model, load_split
 
 Row = dict[str, Any]
+_Version = tuple[str, float | None, Tensor]
+
+_latest_inputs: dict[str, list[_Version]] = {}
 
 
 def accuracy(task: Task) -> None:
     model = load_model(task)
-    x, y = load_split(task, "test")
+    _, y = load_split(task, "test")
     picked = _pick(task, model)
     rows = []
-    for corruption, level, inputs in _test_inputs(task, x):
+    for corruption, level, inputs in _shared_test_inputs(task):
         members = [member(inputs) for member in model.members]
         logits = {"model": torch.stack(members[: model.kept]).mean(0)}
         if len(members) > 1:
@@ -53,8 +56,17 @@ def _pick(task: Task, model: Ensemble) -> int | None:
     return max(range(model.kept), key=lambda index: _logits.accuracy(model.members[index](x), y))
 
 
-def _test_inputs(task: Task, x: Tensor) -> Iterator[tuple[str, float | None, Tensor]]:
+def _shared_test_inputs(task: Task) -> list[_Version]:
     """Draws depend on the seed alone, so every method and member faces the same noise."""
+    key = repr((task.inputs["data"].folder, task.params, task.seed, task.device))
+    if key not in _latest_inputs:
+        _latest_inputs.clear()
+        _latest_inputs[key] = list(_test_inputs(task))
+    return _latest_inputs[key]
+
+
+def _test_inputs(task: Task) -> Iterator[_Version]:
+    x, _ = load_split(task, "test")
     notes, levels = task.inputs["data"].notes, task.params["corruptions"]
     yield "none", None, x
     if notes["planted"]:

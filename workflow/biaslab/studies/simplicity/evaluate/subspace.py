@@ -53,11 +53,13 @@ def subspace(task: Task) -> None:
 
 
 def _directions(task: Task, network: Network, name: str) -> tuple[Tensor, list[float]]:
-    directions = task.function(f"{name}/finder")(
-        network, load_split(task, "train")[0], seed=task.seed
+    rank, max_rank = task.params["rank"], task.params["max_rank"]
+    count = max_rank if rank == "auto" else max(rank, max_rank)
+    finder = task.function(f"{name}/finder")
+    directions = finder(network, load_split(task, "train")[0], count, seed=task.seed)
+    curve = rank_curve(
+        network, load_split(task, "val")[0], directions[:, :max_rank], seed=task.seed
     )
-    options = {key: task.params[key] for key in ("max_rank", "pairs")}
-    curve = rank_curve(network, load_split(task, "val")[0], directions, seed=task.seed, **options)
     return directions, curve
 
 

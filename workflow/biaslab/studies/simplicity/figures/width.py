@@ -28,7 +28,7 @@ def width_sweep(task: Task) -> None:
         axis.set_ylim(bottom=0)
     legend(figure)
     caption = (
-        "Digits at several widths, with P from the gradient SVD. Look for the lazy network's rank "
+        "Downsampled digits at several widths, with P from the gradient SVD. Look for the lazy network's rank "
         "growing with the width and its weights moving less, while the rich network's rank levels "
         "off. A low P⊥-pC in both means that few directions decide even without a collapse."
     )
