@@ -129,5 +129,5 @@ simplicity:
     tolerance: 0.1
 
   width:
-    widths: [10, 30, 100, 300]
+    widths: [16, 32, 64, 128, 256]
     pool: 2

@@ -1,3 +1,4 @@
+import os
 import re
 import shlex
 import subprocess
@@ -18,7 +19,7 @@ from biaslab._errors import UserError
 from biaslab.pipeline import failures, jobs
 from biaslab.pipeline.config import load_config
 from biaslab.pipeline.files import write_json
-from biaslab.pipeline.paths import LOGS, PAGE, RESULTS, STATE
+from biaslab.pipeline.paths import PAGE, RESULTS, STATE
 from biaslab.pipeline.schedule import ALL_STUDIES, Schedule
 from biaslab.pipeline.spec import STAGES
 from biaslab.studies.registry import load_studies
@@ -49,6 +50,7 @@ def load_schedule(overlay):
         studies = load_studies()
         sections = {name: study.settings for name, study in studies.items()}
         settings = load_config(overlay, sections, workflow.configfiles)
+        overlay.update(settings.shareable())  # What `snakemake --report` shows.
         plans = {name: study.plan(settings) for name, study in studies.items()}
         return Schedule(settings, plans, workflow, ancient)
 
@@ -61,7 +63,7 @@ def stages():
 
 
 def one_of(names):
-    return "|".join(map(re.escape, names)) or "(?!)"
+    return "|".join(map(re.escape, sorted(names))) or "(?!)"
 
 
 def job_inputs(study, stage):
@@ -91,13 +93,22 @@ def export_caption(wildcards, output):
     return record["notes"].get("caption", "") if record else ""
 
 
+def export_kinds():
+    """Where each kind of file goes, and its endings. `snakemake --report` shows the first."""
+    for study in schedule.plans:
+        folder = RESULTS / study
+        yield study, "figures", folder / "figures", [".png", ".pdf", ".csv"]
+        yield study, "tables", folder / "tables", [".md", ".tex"]
+        yield study, "results", folder, [".csv"]
+
+
 def export_names(study, folder):
     """A pattern for the files that a study exports into a folder, without their endings."""
     paths = map(Path, schedule.exported_paths([study]))
-    return one_of({path.stem for path in paths if path.parent == RESULTS / study / folder})
+    return one_of({path.stem for path in paths if path.parent == folder})
 
 
-def export_inputs(pattern, *endings):
+def export_inputs(pattern, endings):
     return lambda wildcards: schedule.export_inputs(
         [pattern.format(**wildcards) + ending for ending in endings]
     )

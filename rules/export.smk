@@ -1,97 +1,40 @@
 # Copies out of the store, under the names that people open and ask for.
-for study in schedule.plans:
+for study, kind, folder, endings in export_kinds():
 
     rule:
         name:
-            f"export_figure_{study}"
+            f"export_{kind}_{study}"
         input:
-            export_inputs(f"results/{study}/figures/{{name}}", ".png", ".pdf", ".csv"),
+            export_inputs(f"{folder}/{{name}}", endings),
         output:
-            report(
-                f"results/{study}/figures/{{name}}.png",
+            shown=report(
+                f"{folder}/{{name}}{endings[0]}",
                 caption="caption.rst",
                 category=study,
-                subcategory="Figures",
-                labels={"figure": "{name}"},
+                subcategory=kind,
+                labels={"name": "{name}"},
             ),
-            f"results/{study}/figures/{{name}}.pdf",
-            f"results/{study}/figures/{{name}}.csv",
+            others=[f"{folder}/{{name}}{ending}" for ending in endings[1:]],
         log:
-            f"results/logs/{study}/export/figure-{{name}}.log",
+            jobs.log(study, "export", f"{kind}.{{name}}"),
         wildcard_constraints:
-            name=export_names(study, "figures"),
+            name=export_names(study, folder),
         localrule: True
         conda:
             "../environment.yml"
         params:
             sources=export_sources,
+            folder=subpath(output.shown, parent=True),
             caption=export_caption,
         message:
-            "export {output[0]}"
+            "export {output.shown}"
         shell:
-            "cp {params.sources:q} $(dirname {output[0]:q}) 2> {log:q}"
-
-    rule:
-        name:
-            f"export_table_{study}"
-        input:
-            export_inputs(f"results/{study}/tables/{{name}}", ".md", ".tex"),
-        output:
-            report(
-                f"results/{study}/tables/{{name}}.md",
-                caption="caption.rst",
-                category=study,
-                subcategory="Tables",
-                labels={"table": "{name}"},
-            ),
-            f"results/{study}/tables/{{name}}.tex",
-        log:
-            f"results/logs/{study}/export/table-{{name}}.log",
-        wildcard_constraints:
-            name=export_names(study, "tables"),
-        localrule: True
-        conda:
-            "../environment.yml"
-        params:
-            sources=export_sources,
-            caption=export_caption,
-        message:
-            "export {output[0]}"
-        shell:
-            "cp {params.sources:q} $(dirname {output[0]:q}) 2> {log:q}"
-
-    rule:
-        name:
-            f"export_results_{study}"
-        input:
-            export_inputs(f"results/{study}/{{name}}", ".csv"),
-        output:
-            report(
-                f"results/{study}/{{name}}.csv",
-                caption="caption.rst",
-                category=study,
-                subcategory="Claims and metrics",
-                labels={"file": "{name}"},
-            ),
-        log:
-            f"results/logs/{study}/export/{{name}}.log",
-        wildcard_constraints:
-            name=export_names(study, ""),
-        localrule: True
-        conda:
-            "../environment.yml"
-        params:
-            sources=export_sources,
-            caption=export_caption,
-        message:
-            "export {output[0]}"
-        shell:
-            "cp {params.sources:q} {output:q} 2> {log:q}"
+            "cp {params.sources:q} {params.folder:q} 2> {log:q}"
 
 
 rule export_page:
     input:
-        export_inputs(str(PAGE), ""),
+        export_inputs(str(PAGE), [""]),
     output:
         str(PAGE),
     log:

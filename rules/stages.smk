@@ -11,10 +11,10 @@ for study, stage in stages():
             touch(jobs.receipt(study, stage, "{job}")),
         log:
             jobs.log(study, stage, "{job}"),
-        conda:
-            "../environment.yml"
         # Earlier stages go first, so that no long training job is left to run alone at the end.
         priority: -STAGES.index(stage)
+        conda:
+            "../environment.yml"
         threads: 1
         resources:
             mem_mb=NEEDS[stage][0],

@@ -44,16 +44,14 @@ def run(context: typer.Context) -> None:
 def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000,
     tracking_uri: Annotated[
-        str | None, typer.Option(help="The store to show. Default: the one last published to.")
+        str | None,
+        typer.Option(help="The store to show. Default: the one that `biaslab run` uses."),
     ] = None,
 ) -> None:
     """Browse this folder's runs in MLflow."""
-    from biaslab.pipeline.files import read_json
-    from biaslab.tracking.manifest import MANIFEST
     from biaslab.tracking.ui import serve
 
-    last = read_json(MANIFEST) or {}
     try:
-        serve(tracking_uri or last.get("tracking_uri"), port)
+        serve(tracking_uri, port)
     except UserError as error:
         sys.exit(str(error))

@@ -12,14 +12,15 @@ import yaml
 
 from biaslab._errors import UserError
 from biaslab.pipeline.config import read_config_file
-from biaslab.pipeline.paths import WORKFLOW
+from biaslab.pipeline.paths import RESULTS, WORKFLOW
+from biaslab.studies.registry import STUDIES
 
 _CONFIG = ("--config", "-C")
 _CONFIG_FILE = ("--configfile", "--configfiles")
 
 
 def run_workflow(arguments: Sequence[str]) -> None:
-    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
+    command = [sys.executable, "-P", "-m", "snakemake", f"--snakefile={WORKFLOW / 'Snakefile'}"]
     os.execv(sys.executable, [*command, *snakemake_arguments(arguments)])
 
 
@@ -28,10 +29,14 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
 
     Repeated --config and --configfile flags add up, where Snakemake would keep only the last.
     """
-    others, settings, files = [], [], []
+    targets, others, settings, files = [], [], [], []
     flag = ""
     for argument in _split_flags(arguments):
-        flag = argument if argument.startswith("-") else flag
+        if argument.startswith("-"):
+            flag = argument
+        elif flag in _CONFIG + _CONFIG_FILE and _is_target(argument):
+            targets.append(argument)
+            continue
         if flag not in _CONFIG + _CONFIG_FILE:
             others.append(argument)
         elif argument != flag and flag in _CONFIG:
@@ -39,12 +44,16 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
         elif argument != flag:
             files.append(_config_file(argument))
     return [
+        *targets,
+        *others,
         *(["--config", *settings] if settings else []),
         *(["--configfile", *files] if files else []),
-        # Any flag ends the lists above, so that a target is not read as one of their items.
-        *["--directory", "."],
-        *others,
     ]
+
+
+def _is_target(argument: str) -> bool:
+    is_export = Path(argument).is_relative_to(RESULTS) and not argument.endswith((".yaml", ".yml"))
+    return argument in ("all", *STUDIES) or is_export
 
 
 def _split_flags(arguments: Sequence[str]) -> Iterator[str]:
@@ -60,7 +69,7 @@ def _nested(setting: str) -> str:
     if not equals or not re.fullmatch(r"[A-Za-z_][\w-]*\w", top):
         raise UserError(
             f"--config takes KEY=VALUE, such as device=cpu or 'seeds=[0,1]', not {setting!r}. "
-            "Put targets before --config."
+            "Quote a value that holds spaces."
         )
     if not nested:
         return setting

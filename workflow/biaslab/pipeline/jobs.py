@@ -52,7 +52,7 @@ class Job:
             "stage": self.stage,
             "name": self.name,
             "log": log(self.study, self.stage, self.name),
-            "experiments": sorted({run.trial.experiment for run in self.runs if run.trial}),
+            "runs": [run.folder for run in self.runs],
         }
         order = {
             "job": job,

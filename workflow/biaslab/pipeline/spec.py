@@ -112,11 +112,15 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Plan:
-    """A study's experiments and the runs that it ends in. Their inputs are planned with them."""
+    """A study's experiments and the runs that it ends in. Their inputs are planned with them.
+
+    `headlines` are the metrics that MLflow's table of runs shows.
+    """
 
     title: str
     experiments: Mapping[str, Experiment]
     outputs: list[Run]
+    headlines: tuple[str, ...] = ()
 
     @cached_property
     def runs(self) -> list[Run]:

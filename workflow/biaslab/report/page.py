@@ -33,7 +33,7 @@ def write_page(task: Task) -> None:
 
 
 def _study(name: str, title: str, runs: list[Input]) -> dict[str, Any]:
-    claims, figures, tables, credits = [], [], [], {}
+    claims, figures, tables, credits = [], [], [], []
     for run in runs:
         spec = run.record["spec"]
         if "claims.json" in run.record["files"]:
@@ -44,7 +44,7 @@ def _study(name: str, title: str, runs: list[Input]) -> dict[str, Any]:
         elif "table" in run.notes:
             tables.append({"name": spec["name"], **run.notes})
         elif spec["stage"] == "generate":
-            credits[run.notes["description"]] = None
+            credits.append(run.notes["description"])
     return {
         "name": name,
         "title": title,
@@ -52,7 +52,7 @@ def _study(name: str, title: str, runs: list[Input]) -> dict[str, Any]:
         "verdicts": Counter(claim["verdict"] for claim in claims),
         "figures": figures,
         "tables": tables,
-        "credits": list(credits),
+        "credits": list(dict.fromkeys(credits)),
     }
 
 

@@ -15,6 +15,7 @@ from biaslab.report.scores import write_csv
 COLUMN_WIDTH, PAGE_WIDTH = 3.3, 6.8
 PALETTE = sns.color_palette("colorblind")
 THEORY: dict[str, Any] = {"color": "0.15", "linestyle": "--", "linewidth": 1}
+_MARKERS = "os^Dv<>PX"
 _RANGE_OVER_SEEDS = ("pi", 100)
 
 
@@ -39,11 +40,29 @@ def panels(
 
 
 def lines(
-    axis: Axes, frame: pd.DataFrame, x: str, hue: str, colours: Mapping[str, Any], **options: Any
+    axis: Axes,
+    frame: pd.DataFrame,
+    x: str,
+    hue: str,
+    colours: Mapping[str, Any],
+    *,
+    wide_first: bool = False,
+    **options: Any,
 ) -> None:
-    """The mean of `value` over seeds, with their range as a band."""
-    for name, rows in frame.dropna(subset="value").groupby(hue, sort=False):
-        style = {"marker": "o", "markersize": 3, "markeredgewidth": 0, **options}
+    """The mean of `value` over seeds, with their range as a band.
+
+    `wide_first` keeps the first line visible where another coincides with it.
+    """
+    groups = frame.dropna(subset="value").groupby(hue, sort=False)
+    for index, (name, rows) in enumerate(groups):
+        wide = wide_first and index == 0
+        style = {
+            "marker": _MARKERS[index % len(_MARKERS)],
+            "markersize": 5 if wide else 3,
+            "linewidth": 2.8 if wide else 1.2,
+            "markeredgewidth": 0,
+            **options,
+        }
         sns.lineplot(
             rows,
             x=x,

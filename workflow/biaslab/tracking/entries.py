@@ -18,6 +18,7 @@ class Entry:
     """One MLflow run. Equal identities are the same run, so nothing is published twice.
 
     `content` changes when a parent's figures do. `parent` and `inputs` hold identities.
+    `groups` names a parent's sets of children that differ only in their seed.
     """
 
     identity: str
@@ -31,7 +32,9 @@ class Entry:
     artifacts: dict[str, Path] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)
     datasets: list[Record] = field(default_factory=list)
-    records: list[Record] = field(default_factory=list)
+    timings: list[dict[str, float]] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    current: bool = True
     content: str = "whole"
     status: str = "FINISHED"
 
@@ -56,17 +59,18 @@ class StudyEntries:
             parent = self._parents[experiment] = self._parent(experiment, members)
             found = [self._child(runs, parent) for runs in members.values()]
             children += filter(None, found)
-            parent.status = "FINISHED" if all(found) else "FAILED"
+            parent.status = "FINISHED" if all(found) else "SCHEDULED"
         children += self._failures()
         used = {child.parent for child in children}
-        yield from (parent for parent in self._parents.values() if parent.identity in used)
+        # The UI lists the newest first.
+        yield from (p for p in reversed(self._parents.values()) if p.identity in used)
         yield from children
         yield from self._report()
 
     def _parent(self, name: str, members: Mapping[str, list[dict[str, Any]]]) -> Entry:
         # Families leave out the seed, so a new seed joins the same parent.
-        families = sorted({run["family"] for runs in members.values() for run in runs})
-        identity = digest([name, families])
+        trials = [run for runs in members.values() for run in runs]
+        identity = digest([name, sorted({run["family"] for run in trials})])
         about = self._study["experiments"].get(name, {})
         shown = [run for run in self._study["runs"] if name in run["shown_in"]]
         return Entry(
@@ -75,7 +79,8 @@ class StudyEntries:
             "experiment",
             description=about.get("question", "The data sets that this study's runs read."),
             params=_flatten(about.get("settings", {})),
-            tags={"experiment": name},
+            tags={"experiment": name, **_provenance(self._first_record(trials))},
+            groups=list(dict.fromkeys(run["group"] for run in trials if run["group"])),
             artifacts=self._exported(shown),
             content=digest(self._digests(shown)),
         )
@@ -92,8 +97,8 @@ class StudyEntries:
             "trial" if runs[0]["trial"] else _DATA,
             description=records[0]["notes"].get("description", ""),
             parent=parent.identity,
-            tags=dict(parent.tags),
-            records=records,
+            tags={"experiment": parent.tags["experiment"], **_provenance(records[0])},
+            timings=[record["timings"] for record in records],
         )
         for record, spec in zip(records, specs, strict=True):
             place = (
@@ -106,6 +111,7 @@ class StudyEntries:
                 entry.artifacts[f"{place}/{file}"] = STORE / spec["folder"] / file
             self._link_inputs(entry, spec)
         if trial := specs[0]["trial"]:
+            entry.tags["group"] = runs[0]["group"]
             entry.params |= {"method": trial["method"], **trial["settings"], "seed": trial["seed"]}
         self._identities |= {run["folder"]: entry.identity for run in runs}
         return entry
@@ -124,19 +130,26 @@ class StudyEntries:
             if record is None:
                 continue
             job, log = record["job"], STORE / folder / "job.log"
-            parent = next(
-                (self._parents[e] for e in job["experiments"] if e in self._parents), None
-            )
+            missing = [
+                run
+                for run in self._study["runs"]
+                if run["folder"] in job["runs"] and not self._records.current(run["folder"])
+            ]
+            parent = self._parents.get(missing[0]["experiment"]) if missing else None
+            if parent:
+                parent.status = "FAILED"
             lines = log.read_text(errors="replace").splitlines() if log.is_file() else []
             yield Entry(
                 digest(folder),
                 f"{job['stage']} {job['name']} (failed)",
                 "failure",
                 description="The log ends:\n\n" + "\n".join(f"    {x[:300]}" for x in lines[-10:]),
-                parent=parent.identity if parent and parent.status == "FAILED" else None,
+                parent=parent.identity if parent else None,
                 params={"stage": job["stage"], "job": job["name"]},
                 artifacts={file: STORE / folder / file for file in record["files"]},
-                records=[record],
+                tags=_provenance(record),
+                timings=[record["timings"]],
+                current=bool(missing),
                 status="FAILED",
             )
 
@@ -165,9 +178,12 @@ class StudyEntries:
             params=_flatten({"seeds": config["seeds"], **config[self._name]}),
             metrics={f"claims/{claim['claim']}": claim["value"] for claim in claims},
             artifacts={PAGE.name: STORE / self._page / PAGE.name, **self._exported(runs)},
-            records=[page],
+            tags=_provenance(page),
             content=page["digest"],
         )
+
+    def _first_record(self, runs: list[dict[str, Any]]) -> Record | None:
+        return next(filter(None, (self._records.current(run["folder"]) for run in runs)), None)
 
     def _digests(self, runs: list[dict[str, Any]]) -> dict[str, str | None]:
         return {r["folder"]: (self._records.current(r["folder"]) or {}).get("digest") for r in runs}
@@ -181,8 +197,20 @@ class StudyEntries:
         }
 
 
+def _provenance(record: Record | None) -> dict[str, str]:
+    if record is None:
+        return {}
+    tags = {f"version.{name}": version for name, version in record["versions"].items()}
+    if "device" in record:
+        tags["device"] = record["device"]
+    if commit := record["git_commit"]:
+        tags["mlflow.source.git.commit"] = commit.removesuffix("-dirty")
+        tags["uncommitted_edits"] = str(commit.endswith("-dirty")).lower()
+    return tags
+
+
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         is_section = isinstance(value, Mapping)
         flat |= _flatten(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}

@@ -1,7 +1,7 @@
 """What to publish, and whether it has been. Snakemake reads this at load, without MLflow."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from biaslab.pipeline import failures
@@ -24,6 +24,7 @@ def make_manifest(plans: Mapping[str, Plan], page: Run, tracking_uri: str | None
         "studies": {
             name: {
                 "title": plan.title,
+                "headlines": list(plan.headlines),
                 "experiments": {key: asdict(value) for key, value in plan.experiments.items()},
                 "runs": [_describe(run) for run in plan.runs],
             }
@@ -36,11 +37,24 @@ def is_published(manifest: Manifest, records: Records) -> bool:
     database = sqlite_file(resolve_uri(manifest["tracking_uri"]))
     if database is not None and not database.is_file():
         return False
-    return bool(read_json(_PUBLISHED) == _fingerprint(manifest, records))
+    return bool((read_json(_PUBLISHED) or {}).get("fingerprint") == _fingerprint(manifest, records))
 
 
-def mark_published(manifest: Manifest, records: Records) -> None:
-    write_json(_PUBLISHED, _fingerprint(manifest, records))
+def mark_published(manifest: Manifest, records: Records, links: Mapping[str, str]) -> None:
+    uri = digest(resolve_uri(manifest["tracking_uri"]))
+    write_json(
+        _PUBLISHED, {"fingerprint": _fingerprint(manifest, records), "uri": uri, "links": links}
+    )
+
+
+def published_links(uri: str) -> dict[str, str]:
+    """Each study's address inside the UI, if this store is the one last published to."""
+    published = read_json(_PUBLISHED) or {}
+    return published["links"] if published.get("uri") == digest(uri) else {}
+
+
+def last_configured_uri() -> str | None:
+    return (read_json(MANIFEST) or {}).get("tracking_uri")
 
 
 def mark_unpublished() -> None:
@@ -53,6 +67,7 @@ def _describe(run: Run) -> dict[str, Any]:
         "stage": run.stage,
         "family": run.family,
         "trial": run.trial and run.trial.name,
+        "group": run.trial and replace(run.trial, seed=None).name,
         "experiment": run.trial and run.trial.experiment,
         "exports": dict(run.exports),
         "shown_in": list(run.shown_in),

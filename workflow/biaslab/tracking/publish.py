@@ -10,6 +10,7 @@ from biaslab.pipeline.files import read_json, write_json
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.store import Records
 from biaslab.tracking.entries import StudyEntries
+from biaslab.tracking.links import runs_link
 from biaslab.tracking.location import mlflow_environment, resolve_uri, sqlite_file
 from biaslab.tracking.manifest import (
     MANIFEST,
@@ -30,13 +31,13 @@ def publish(manifest: Manifest, uri: str) -> int:
     if database := sqlite_file(uri):
         database.parent.mkdir(parents=True, exist_ok=True)
     follow_move(uri)
-    records, added = Records(), 0
+    records, added, links = Records(), 0, {}
     for name, study in manifest["studies"].items():
         if entries := list(StudyEntries(name, study, manifest["page"], records)):
-            publisher = Publisher(uri, name, study["title"], _store_id())
-            publisher.publish(entries)
-            added += publisher.added
-    mark_published(manifest, records)
+            publisher = Publisher(uri, name, study, _store_id())
+            added += publisher.publish(entries)
+            links[name] = runs_link(publisher.experiment)
+    mark_published(manifest, records, links)
     return added
 
 

@@ -4,14 +4,18 @@ import json
 import math
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pyarrow.csv
 import pyarrow.parquet as pq
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag, ViewType
 
+from biaslab.pipeline.paths import STORE
+from biaslab.tracking import links
 from biaslab.tracking.entries import Entry
 from biaslab.tracking.location import artifact_root
 from biaslab.tracking.relocate import ROOT_TAG
@@ -21,101 +25,126 @@ _CONTENT = "biaslab.content"
 _OWNER = "biaslab.store"
 _PARENT = "mlflow.parentRunId"
 _DESCRIPTION = "mlflow.note.content"
-_LONGEST_DESCRIPTION = 7900
+_LONGEST_TAG = 8000
+
+
+@dataclass
+class _Published:
+    id: str
+    tags: dict[str, str] = field(default_factory=dict)
+    status: str = "RUNNING"
+    deleted: bool = False
 
 
 class Publisher:
     """`owner` names the results folder, so that people who share a server retire only their own."""
 
-    def __init__(self, uri: str, name: str, description: str, owner: str) -> None:
+    def __init__(self, uri: str, name: str, study: Mapping[str, Any], owner: str) -> None:
         self._client, self._owner = MlflowClient(uri), owner
-        self._experiment = self._open_experiment(name, description, artifact_root(uri))
+        self.experiment = self._open_experiment(name, study, artifact_root(uri))
         self._run_ids: dict[str, str] = {}
-        self.added = 0
 
-    def publish(self, entries: Iterable[Entry]) -> None:
-        known = dict(self._known_runs())
+    def publish(self, entries: Iterable[Entry]) -> int:
+        """Returns the number of runs added. A run that a user deleted stays deleted."""
+        known, added = dict(self._known_runs()), 0
         for entry in entries:
             run = known.pop(entry.identity, None)
-            run_id, tags, active = run or (self._create(entry), {}, True)
-            self._run_ids[entry.identity] = run_id
-            if active:
-                self._update(entry, run_id, tags)
-        for run_id, tags, active in known.values():
-            if active and tags.get(_OWNER) == self._owner and tags.get("current") != "false":
-                self._client.set_tag(run_id, "current", "false")
+            if run is None:
+                run, added = self._create(entry), added + 1
+            self._run_ids[entry.identity] = run.id
+            if not run.deleted:
+                self._update(entry, run)
+        for run in known.values():
+            if not run.deleted and run.tags.get(_OWNER) == self._owner:
+                self._set_tags(run, {"current": "false"})
+        return added
 
-    def _open_experiment(self, name: str, description: str, root: Path | None) -> str:
-        experiment = self._client.get_experiment_by_name(name)
-        if experiment is not None:
-            if experiment.lifecycle_stage != "active":
+    def _open_experiment(self, name: str, study: Mapping[str, Any], root: Path | None) -> str:
+        existing = self._client.get_experiment_by_name(name)
+        if existing is not None:
+            if existing.lifecycle_stage != "active":
                 # A deleted experiment keeps its name, so it cannot be made anew.
-                self._client.restore_experiment(experiment.experiment_id)
-            return experiment.experiment_id
-        tags = {_DESCRIPTION: description, "mlflow.experimentKind": "custom_model_development"}
-        if root is None:
-            return self._client.create_experiment(name, tags=tags)
-        return self._client.create_experiment(
-            name, (root / name).as_uri(), {**tags, ROOT_TAG: root.as_uri()}
-        )
+                self._client.restore_experiment(existing.experiment_id)
+            experiment, tags = existing.experiment_id, existing.tags
+        else:
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            tags |= {ROOT_TAG: root.as_uri()} if root else {}
+            location = (root / name).as_uri() if root else None
+            experiment = self._client.create_experiment(name, location, tags)
+        guidance = {
+            _DESCRIPTION: f"{study['title']}. [Show the runs]({links.runs_link(experiment)})",
+            **links.saved_view(study["headlines"], round(time.time() * 1000)),
+        }
+        for key in guidance.keys() - tags.keys():
+            self._client.set_experiment_tag(experiment, key, guidance[key])
+        return str(experiment)
 
-    def _known_runs(self) -> Iterator[tuple[str, tuple[str, dict[str, str], bool]]]:
+    def _known_runs(self) -> Iterator[tuple[str, _Published]]:
         token = None
         while True:
             page = self._client.search_runs(
-                [self._experiment], run_view_type=ViewType.ALL, page_token=token
+                [self.experiment], run_view_type=ViewType.ALL, page_token=token
             )
             for run in page:
-                if _IDENTITY in run.data.tags:
-                    tags = {**run.data.tags, "status": run.info.status}
-                    active = run.info.lifecycle_stage == "active"
-                    yield tags[_IDENTITY], (run.info.run_id, tags, active)
+                info, tags = run.info, run.data.tags
+                if _IDENTITY in tags:
+                    deleted = info.lifecycle_stage != "active"
+                    yield tags[_IDENTITY], _Published(info.run_id, tags, info.status, deleted)
             if not (token := page.token):
                 return
 
-    def _create(self, entry: Entry) -> str:
-        links = {role: self._run_ids[identity] for role, identity in entry.inputs.items()}
-        description = entry.description + "".join(
-            f"\n\nInput: [{role}](#/experiments/{self._experiment}/runs/{run_id})"
-            for role, run_id in links.items()
-        )
+    def _create(self, entry: Entry) -> _Published:
         tags = {
             **entry.tags,
-            **{f"input.{role}": run_id for role, run_id in links.items()},
+            **{f"input.{role}": self._run_ids[source] for role, source in entry.inputs.items()},
             "kind": entry.kind,
             _IDENTITY: entry.identity,
             "mlflow.source.name": "biaslab",
             "mlflow.source.type": "JOB",
         }
-        if description:
-            tags[_DESCRIPTION] = description.strip()[:_LONGEST_DESCRIPTION]
-        for record in entry.records[:1]:
-            tags |= {f"version.{name}": version for name, version in record["versions"].items()}
-            tags["device"] = record.get("device", "")
-            if record["git_commit"]:
-                tags["mlflow.source.git.commit"] = record["git_commit"].removesuffix("-dirty")
-                tags["uncommitted_edits"] = str(record["git_commit"].endswith("-dirty")).lower()
-        self.added += 1
-        run = self._client.create_run(self._experiment, _span(entry)[0], tags, entry.name)
-        return run.info.run_id
+        run = self._client.create_run(self.experiment, _span(entry)[0], tags, entry.name)
+        return _Published(run.info.run_id)
 
-    def _update(self, entry: Entry, run_id: str, tags: dict[str, str]) -> None:
+    def _update(self, entry: Entry, run: _Published) -> None:
         """Every step can be repeated, and the content tag comes last, so a cut-off run resumes."""
-        if tags.get(_CONTENT) != entry.content:
-            self._log_artifacts(entry, run_id)
-        if _CONTENT not in tags:
-            self._log_values(entry, run_id)
-        if tags.get("status") != entry.status:
-            self._client.set_terminated(run_id, entry.status, _span(entry)[1])
-        wanted = {"current": "true", _OWNER: self._owner, _CONTENT: entry.content}
+        tags = {"current": str(entry.current).lower(), _OWNER: self._owner, _CONTENT: entry.content}
+        if run.tags.get(_CONTENT) != entry.content:
+            self._log_artifacts(entry, run.id)
+        if _CONTENT not in run.tags:
+            self._log_values(entry, run.id)
+            # Written once, because users edit descriptions.
+            tags[_DESCRIPTION] = self._description(entry, run.id)
+        if run.status != entry.status:
+            self._client.set_terminated(run.id, entry.status, _span(entry)[1])
         if entry.parent:
             # A child that two configurations share sits under the current one.
-            wanted[_PARENT] = self._run_ids[entry.parent]
-        if changed := [RunTag(k, v) for k, v in wanted.items() if tags.get(k) != v]:
-            self._client.log_batch(run_id, tags=changed)
+            tags[_PARENT] = self._run_ids[entry.parent]
+        self._set_tags(run, tags)
+
+    def _set_tags(self, run: _Published, tags: Mapping[str, str]) -> None:
+        if changed := [RunTag(k, v) for k, v in tags.items() if run.tags.get(k) != v]:
+            self._client.log_batch(run.id, tags=changed)
+
+    def _description(self, entry: Entry, run_id: str) -> str:
+        lists = {
+            "Inputs": {
+                role: links.run_link(self.experiment, self._run_ids[source])
+                for role, source in entry.inputs.items()
+            },
+            "To compare seeds, open one of these, tick the runs and press Compare": {
+                group: links.seeds_link(self.experiment, run_id, group) for group in entry.groups
+            },
+        }
+        text = entry.description
+        for title, targets in lists.items():
+            text += f"\n\n{title}:\n" if targets else ""
+            text += "".join(f"\n- [{name}]({target})" for name, target in targets.items())
+        return text.strip() if len(text) < _LONGEST_TAG else text[:_LONGEST_TAG].rpartition("\n")[0]
 
     def _log_values(self, entry: Entry, run_id: str) -> None:
-        points = [{"metric": name, "step": 0, "value": v} for name, v in entry.metrics.items()]
+        points: list[dict[str, Any]] = [
+            {"metric": name, "step": 0, "value": value} for name, value in entry.metrics.items()
+        ]
         for place, path in entry.artifacts.items():
             if place.endswith("/curves.parquet"):
                 points += pq.read_table(path).to_pylist()
@@ -133,7 +162,7 @@ class Publisher:
                 name=source["spec"]["name"],
                 digest=source["digest"][:32],
                 source_type="local",
-                source=json.dumps({"uri": f"results/store/{source['spec']['folder']}"}),
+                source=json.dumps({"uri": (STORE / source["spec"]["folder"]).as_posix()}),
             )
             for source in entry.datasets
         ]
@@ -152,8 +181,7 @@ class Publisher:
 
 
 def _span(entry: Entry) -> tuple[int, int]:
-    """Start and end in milliseconds. Parents take the present, which lists them first."""
-    timings = [record["timings"] for record in entry.records]
-    start = min((timing["started"] for timing in timings), default=time.time())
-    seconds = sum(timing["finished"] - timing["started"] for timing in timings)
+    """Start and end in milliseconds. Summaries take the present, which lists them first."""
+    start = min((timing["started"] for timing in entry.timings), default=time.time())
+    seconds = sum(timing["finished"] - timing["started"] for timing in entry.timings)
     return round(start * 1000), round((start + seconds) * 1000)

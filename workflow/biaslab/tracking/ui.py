@@ -7,15 +7,17 @@ import sys
 from biaslab._errors import UserError
 from biaslab.pipeline.config import without_password
 from biaslab.tracking.location import is_server, mlflow_environment, resolve_uri, sqlite_file
+from biaslab.tracking.manifest import last_configured_uri, published_links
 from biaslab.tracking.relocate import follow_move
 
 _HOST = "127.0.0.1"
 
 
 def serve(tracking_uri: str | None, port: int) -> None:
-    uri = resolve_uri(tracking_uri)
+    uri = resolve_uri(tracking_uri or last_configured_uri())
     if is_server(uri):
-        print(f"Runs are on a server with its own UI. Open {without_password(uri)}")
+        print("The runs are on a server with its own UI. Open:")
+        _print_addresses(without_password(uri).rstrip("/"), uri)
         return
     database = sqlite_file(uri)
     if database is not None and not database.is_file():
@@ -25,13 +27,23 @@ def serve(tracking_uri: str | None, port: int) -> None:
         )
     _require_free(port)
     follow_move(uri)
-    print(f"Open http://{_HOST}:{port} in a few seconds. Ctrl-C stops the UI.", flush=True)
+    print("Starting MLflow's UI; Ctrl-C stops it. In a few seconds, open:")
+    _print_addresses(f"http://{_HOST}:{port}", uri)
     # One worker and no job runners: MLflow's defaults take 16 processes and over 3 GB.
-    environment = {**mlflow_environment(), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment = {
+        "PYTHONWARNINGS": "ignore",
+        **mlflow_environment(),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
     options = ["--backend-store-uri", uri, "--host", _HOST, "--port", str(port), "--workers", "1"]
     quiet = ["--uvicorn-opts", "--log-level warning"]
     command = [sys.executable, "-P", "-m", "mlflow", "server", *options, *quiet]
     os.execve(sys.executable, command, environment)
+
+
+def _print_addresses(base: str, uri: str) -> None:
+    for study, link in (published_links(uri) or {"MLflow": ""}).items():
+        print(f"  {study}: {base}/{link}", flush=True)
 
 
 def _require_free(port: int) -> None:

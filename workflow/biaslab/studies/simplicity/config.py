@@ -21,7 +21,8 @@ from biaslab.pipeline.settings import (
 )
 
 if TYPE_CHECKING:
-    MethodName = FinderName = str
+    MethodName = str
+    FinderName = str
 else:
     MethodName = Literal[tuple(name for name in METHODS if name != "erm")]
     FinderName = Literal[tuple(FINDERS)]

@@ -112,7 +112,7 @@ def collage(planner: Planner) -> Iterator[Run]:
     )
     yield from planner.evaluations(case)
     if "orthop" in setup.methods:
-        # On raw pixels the first direction of P is mostly the mean image.
+        # Centring can speed up the removal of a shortcut, so OrthoP gets that chance too.
         centred = replace(case, settings={**case.settings, "data": "collage_centred"}, centre=True)
         yield from planner.evaluations(centred.with_setup(methods=["orthop"], other_finders=[]))
 

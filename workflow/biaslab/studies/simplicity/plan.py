@@ -44,7 +44,9 @@ def plan(config: Any) -> Plan:
     study: Simplicity = config.simplicity
     planner = Planner(study, config.seeds, config.device)
     chosen = {name: entry for name, entry in EXPERIMENTS.items() if name in study.experiments}
-    evaluations = {name: list(experiment(planner)) for name, (experiment, _) in chosen.items()}
+    evaluations: _Evaluations = {
+        name: list(experiment(planner)) for name, (experiment, _) in chosen.items()
+    }
     return Plan(
         title="One-hidden-layer networks depend on a few input directions",
         experiments={
@@ -52,6 +54,7 @@ def plan(config: Any) -> Plan:
             for name, (_, question) in chosen.items()
         },
         outputs=[*_figures(evaluations), *_tables(evaluations), *_summaries(evaluations)],
+        headlines=("accuracy", "effective_rank", "p_perp_pc", "p_pc"),
     )
 
 

@@ -60,7 +60,11 @@ class Planner:
             **self.study.sgd.model_dump(),
             "centre": case.centre,
         }
-        params = {"recipe": recipe, "options": self._options(case, name), "split": method.split}
+        params: dict[str, Any] = {
+            "recipe": recipe,
+            "options": self._options(case, name),
+            "split": method.split,
+        }
         calls = {"method": method.function}
         if name == "orthop":
             calls |= FINDERS[setup.finder]

@@ -14,7 +14,7 @@ def ifm_collapse(task: Task) -> None:
     shown = ranks.assign(data=named(ranks["data"], DATA))
     colours = dict(zip(shown["data"].unique(), (PALETTE[i] for i in (0, 2, 7)), strict=True))
     figure, (over_time, units) = panels(2, height=2.6)
-    lines(over_time, shown, "step", "data", colours)
+    lines(over_time, shown, "step", "data", colours, wide_first=True)
     over_time.axhline(1, label="Two-neuron max-margin network", **THEORY)
     over_time.set(xlabel="Step", ylabel="Effective rank of W", ylim=(0, None))
 

@@ -48,7 +48,7 @@ def ntk_logits(task: Task) -> None:
             style = {**THEORY, "color": colour, "linewidth": 1.3}
             axis.plot(rows["margin"], rows["value"], label=f"d = {dimension:,}", **style)
         axis.set(xlabel="Margin γ of the linear coordinate", title=title)
-    axes[0].set_ylabel("Logit of the exact NTK classifier")
+    axes[0].set_ylabel("Exact NTK logit")
     legend(figure)
     caption = (
         "The closed-form NTK classifier on the two inputs whose first coordinate contradicts the "

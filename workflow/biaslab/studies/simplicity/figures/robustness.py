@@ -10,7 +10,7 @@ from biaslab.studies.simplicity.labels import METHODS, answers, named
 
 _AXES = {
     "gaussian": "Gaussian noise σ / s",
-    "impulse": "Share of pixels flipped",
+    "impulse": "Share of pixels replaced",
     "blur": "Blur σ (pixels)",
 }
 _LOOK_FOR = {
@@ -33,7 +33,7 @@ def robustness(task: Task) -> None:
     for axis, kind in zip(axes, kinds, strict=True):
         rows = pd.concat([clean.assign(level=0.0), select(scores, corruption=kind)])
         shown = rows.assign(method=named(rows["method"], METHODS), value=100 * rows["value"])
-        lines(axis, shown, "level", "method", COLOURS)
+        lines(axis, shown, "level", "method", COLOURS, wide_first=True)
         axis.set(xlabel=_AXES[kind], ylabel="Test accuracy (%)")
     legend(figure, 5 if clean["method"].nunique() > 6 else 3)
     caption = (

@@ -51,7 +51,7 @@ def collage_shuffled(task: Task) -> None:
         "The collage with its easy half shuffled, so that only the hard half gives the label. "
         "Left: look for which methods leave chance (dashed). D-BAT and DivDis see unlabelled "
         "shuffled images, picked members are chosen on shuffled validation rows, and training on "
-        "labelled shuffled images is the ceiling. Right: an easy digit spans many directions, so "
+        "labelled shuffled images is the reference. Right: an easy digit spans many directions, so "
         "see how many rounds of OrthoP it takes to remove it, with and without centring."
     )
     save_figure(task, figure, scores, caption)

@@ -1,7 +1,5 @@
 """The two regimes across widths."""
 
-import pandas as pd
-
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, select
 from biaslab.report.style import legend, lines, log_axis, panels, save_figure
@@ -12,13 +10,14 @@ _AXES = {
     "effective_rank": "Effective rank of W",
     "weight_movement": "‖ΔW‖ / ‖W₀‖",
     "p_perp_pc": "P⊥-pC (%)",
-    "accuracy": "Test accuracy",
+    "accuracy": "Test accuracy (%)",
 }
 
 
 def width_sweep(task: Task) -> None:
-    scores: pd.DataFrame = select(gather(task), metric=list(_AXES))
+    scores = select(gather(task), metric=list(_AXES))
     shown = scores.assign(regime=named(scores["regime"], REGIMES))
+    shown.loc[shown["metric"] == "accuracy", "value"] *= 100
     figure, axes = panels(len(_AXES), height=2.1)
     for axis, (metric, label) in zip(axes, _AXES.items(), strict=True):
         lines(axis, select(shown, metric=metric), "width", "regime", COLOURS)
@@ -28,8 +27,9 @@ def width_sweep(task: Task) -> None:
         axis.set_ylim(bottom=0)
     legend(figure)
     caption = (
-        "Downsampled digits at several widths, with P from the gradient SVD. Look for the lazy network's rank "
-        "growing with the width and its weights moving less, while the rich network's rank levels "
-        "off. A low P⊥-pC in both means that few directions decide even without a collapse."
+        "Downsampled digits at several widths, with P from the gradient SVD. Look for the lazy "
+        "network's rank growing with the width and its weights moving less, while the rich "
+        "network's rank levels off. A low P⊥-pC in both means that few directions decide even "
+        "without a collapse."
     )
     save_figure(task, figure, scores, caption)

@@ -1,0 +1,107 @@
+"""A private copy of the project, driven through real Snakemake."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+ROOT = Path(__file__).parents[2]
+SOURCES = ["Snakefile", "rules", "config", "profiles", "workflow", "environment.yml"]
+SOURCES += ["pyproject.toml", "README.md", "LICENSE", ".gitignore"]
+SMALL = {
+    "seeds": [0, 1],
+    "simplicity": {
+        "experiments": ["slabs"],
+        "snapshots": 3,
+        "corruptions": {"gaussian": [4]},
+        "subspace": {"pairs": 100, "max_rank": 2},
+        "slabs": {"rows": 100, "width": 10, "steps": 30, "learning_rate": 1},
+    },
+}
+
+
+class Project:
+    def __init__(self, path):
+        self.path = path
+        self.results = path / "results"
+
+    @classmethod
+    def create(cls, path):
+        path.mkdir()
+        for name in SOURCES:
+            copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy2
+            copy(ROOT / name, path / name)
+        (path / "small.yaml").write_text(yaml.safe_dump(SMALL))
+        git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Copy"]):
+            subprocess.run([*git, *command], cwd=path, check=True, capture_output=True)
+        return cls(path)
+
+    @property
+    def commit(self):
+        return subprocess.check_output(
+            ["git", "rev-parse", "HEAD"], cwd=self.path, text=True
+        ).strip()
+
+    def copy_to(self, path):
+        shutil.copytree(self.path, path)
+        return Project(path)
+
+    def snakemake(self, *arguments, config=None, configfile="small.yaml", ok=True, env=None):
+        command = [sys.executable, "-m", "snakemake", *arguments]
+        command += ["--configfile", configfile] if configfile else []
+        if config:
+            command += [
+                "--config",
+                *(f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in config.items()),
+            ]
+        done = subprocess.run(command, cwd=self.path, capture_output=True, text=True, env=env)
+        output = done.stdout + done.stderr
+        assert (done.returncode == 0) == ok, output
+        return output
+
+    def build(self, *arguments, **options):
+        """Run without publishing, and return the names of the runs computed, by stage."""
+        before = self._record_times()
+        self.snakemake(*arguments, "--omit-from", "track", **options)
+        computed = {}
+        for path, time in self._record_times().items():
+            if before.get(path) != time:
+                spec = json.loads(path.read_text())["spec"]
+                computed.setdefault(spec["stage"], set()).add(spec["name"])
+        return computed
+
+    def scheduled(self, *arguments, **options):
+        """The rules that a dry run would execute."""
+        output = self.snakemake("--dry-run", *arguments, **options)
+        return set(re.findall(r"^(\w+) +\d+$", output, re.MULTILINE)) - {"total", "all"}
+
+    def edit(self, module, old, new):
+        path = self.path / "workflow" / "biaslab" / module
+        text = path.read_text()
+        assert old in text
+        path.write_text(text.replace(old, new, 1))
+
+    def exports(self):
+        files = [self.results / "report.html", *(self.results / "simplicity").rglob("*.*")]
+        return {path.relative_to(self.results).as_posix(): path.read_bytes() for path in files}
+
+    def table(self, name):
+        return pd.read_csv(self.results / "simplicity" / f"{name}.csv")
+
+    def stored(self, pattern):
+        (path,) = (self.results / "store").glob(pattern)
+        return path
+
+    def _record_times(self):
+        records = self.results.glob("store/*/*/*/record.json")
+        return {path: path.stat().st_mtime_ns for path in records if path.parts[-3] != "failed"}
+
+
+def slabs(**settings):
+    return {"simplicity": {"slabs": settings}}

@@ -1,0 +1,215 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+from mlflow import MlflowClient
+from project import slabs
+from safetensors.torch import load_file
+
+from biaslab.models import Ensemble
+
+TRIAL = "slabs orthop lms5 rich seed=1"
+
+
+def connect(project, database="results/mlflow.db"):
+    return MlflowClient(f"sqlite:///{project.path / database}")
+
+
+def runs(client, query=""):
+    return client.search_runs([client.get_experiment_by_name("simplicity").experiment_id], query)
+
+
+def named(client, name):
+    (run,) = runs(client, f"run_name = '{name}' and tags.current = 'true'")
+    return run
+
+
+def artifact(client, run, path):
+    return Path(client.download_artifacts(run.info.run_id, path))
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(command, port, **options):
+    server = psutil.Popen([sys.executable, "-m", *command, "--port", str(port)], **options)
+    try:
+        for _ in range(240):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.25)
+        yield server
+    finally:
+        for process in [*server.children(recursive=True), server]:
+            process.kill()
+        server.wait()
+
+
+def test_runs_form_a_parent_per_experiment_with_a_child_per_trial(built):
+    found = runs(connect(built))
+    assert Counter(run.data.tags["kind"] for run in found) == {
+        "experiment": 2,
+        "data": 3,
+        "trial": 12,
+        "report": 1,
+    }
+    assert {run.info.status for run in found} == {"FINISHED"}
+    assert {run.data.tags["mlflow.source.git.commit"] for run in found} == {built.commit}
+    (parent,) = [run for run in found if run.info.run_name.startswith("slabs (config")]
+    children = [r for r in found if r.data.tags.get("mlflow.parentRunId") == parent.info.run_id]
+    assert (
+        len({tuple(r.data.params[k] for k in ("method", "data", "seed")) for r in children}) == 12
+    )
+    assert parent.data.params["steps"] == "30"
+
+
+def test_a_trial_has_its_params_numbers_curves_weights_and_inputs(built):
+    client = connect(built)
+    run, data = named(client, TRIAL), named(client, "lms5")
+    assert (run.data.params["seed"], run.data.params["recipe.steps"]) == ("1", "30")
+    rows = built.table("metrics").query(
+        "method == 'orthop' and data == 'lms5' and seed == 1 and predictor == 'model'"
+    )
+    assert run.data.metrics["accuracy"] == rows.query("corruption == 'none'")["value"].item()
+    curve = client.get_metric_history(run.info.run_id, "train_loss/member_1")
+    assert [point.step for point in curve] == list(range(1, 31))
+    model = Ensemble.from_tensors(load_file(artifact(client, run, "train/model.safetensors")))
+    assert len(model.members) == 2
+    assert run.data.tags["input.data"] == data.info.run_id
+    assert run.data.tags["input.first"] == named(client, TRIAL.replace("orthop", "erm")).info.run_id
+    record = json.loads(artifact(client, data, "generate/record.json").read_text())
+    assert [each.dataset.digest for each in run.inputs.dataset_inputs] == [record["digest"][:32]]
+    assert artifact(client, data, "generate/train.npz").stat().st_size > 1000
+
+
+def test_the_report_run_holds_every_exported_file(built):
+    client = connect(built)
+    folder = artifact(client, named(client, "report"), "")
+    for name, content in built.exports().items():
+        assert (folder / name.removeprefix("simplicity/")).read_bytes() == content
+
+
+def test_publishing_again_adds_nothing_and_follows_a_move(project):
+    def state():
+        client = connect(project)
+        history = client.get_metric_history(named(client, TRIAL).info.run_id, "accuracy")
+        return {run.info.run_id: run.data.tags for run in runs(client)}, len(history)
+
+    client = connect(project)
+    client.set_tag(named(client, TRIAL).info.run_id, "mlflow.note.content", "My note")
+    before = state()
+    project.snakemake("--forcerun", "track")
+    assert "Added 0 runs" in (project.results / "logs/track.log").read_text()
+    assert state() == before
+    model = artifact(client, named(client, TRIAL), "train/model.safetensors")
+    assert model.is_file()
+    assert project.path.as_uri() in named(client, TRIAL).info.artifact_uri
+
+
+def test_a_changed_config_retires_old_runs_and_a_change_back_restores_them(project):
+    def current():
+        found = runs(connect(project), "tags.current = 'true'")
+        return {run.info.run_id: run.data.tags.get("mlflow.parentRunId") for run in found}
+
+    original = current()
+    project.snakemake(config=slabs(members=3))
+    changed = current()
+    # Six OrthoP trials, their parent and the report are new. The ERM trials change parent.
+    assert len(changed.keys() - original.keys()) == len(original.keys() - changed.keys()) == 8
+    assert set(changed.values()) - {None} <= changed.keys()
+    project.snakemake()
+    assert current() == original
+    assert len(runs(connect(project))) == len(original) + 8
+
+
+def test_a_deleted_store_is_rebuilt_from_the_records(project):
+    project.snakemake()
+    (project.results / "mlflow.db").unlink()
+    shutil.rmtree(project.results / "mlartifacts")
+    assert project.scheduled() == {"track"}
+    project.snakemake()
+    shutil.copy(project.results / "mlflow.db", project.results / "unseen.db")
+    assert len(runs(connect(project, "results/unseen.db"))) == 18
+
+
+def test_a_failed_job_is_published_with_its_log(project):
+    output = project.snakemake(config=slabs(learning_rate=1e30), ok=False)
+    assert "Lower learning_rate" in output
+    client = connect(project)
+    failure = named(client, "train synthetic (failed)")
+    assert failure.info.status == "FAILED"
+    assert "Training diverged" in artifact(client, failure, "job.log").read_text()
+    assert client.get_run(failure.data.tags["mlflow.parentRunId"]).info.status == "FAILED"
+    assert not (project.results / "simplicity/metrics.csv").exists()
+
+    project.snakemake()
+    assert client.get_run(failure.info.run_id).data.tags["current"] == "false"
+    assert runs(client, "status = 'FAILED' and tags.current = 'true'") == []
+
+
+def test_a_killed_job_is_published_too(project):
+    kill = "def train(tasks: list[Task]) -> None:\n    import os; os.kill(os.getpid(), 9)"
+    project.edit("studies/simplicity/train.py", "def train(tasks: list[Task]) -> None:", kill)
+    project.snakemake(ok=False)
+    assert named(connect(project), "train synthetic (failed)").info.status == "FAILED"
+
+
+def test_the_config_outranks_the_environment(project):
+    environment = {**os.environ, "MLFLOW_TRACKING_URI": "sqlite:///from_environment/runs.db"}
+    project.snakemake(config={"tracking_uri": "sqlite:///from_config/runs.db"}, env=environment)
+    assert not (project.path / "from_environment").exists()
+    assert len(runs(connect(project, "from_config/runs.db"))) == 18
+
+
+def test_a_server_that_is_down_loses_nothing_and_catches_up(project, tmp_path):
+    port = free_port()
+    environment = {**os.environ, "MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}"}
+    before = project.exports()
+    assert "only publishing is repeated" in project.snakemake(env=environment, ok=False)
+    assert project.exports() == before
+    command = ["mlflow", "server", "--host", "127.0.0.1", "--workers", "1"]
+    quiet = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with serving(command, port, cwd=tmp_path, env=quiet):
+        project.snakemake(env=environment)
+        found = runs(client := MlflowClient(environment["MLFLOW_TRACKING_URI"]))
+        assert len(found) == 18
+        assert named(client, "report").info.artifact_uri.startswith("mlflow-artifacts:")
+    (page,) = (tmp_path / "mlartifacts").rglob("report.html")
+    assert page.read_bytes() == before["report.html"]
+
+
+def test_the_ui_serves_a_figure_on_loopback_only(project):
+    port = free_port()
+    report = named(connect(project), "report").info.run_id
+    figure = "figures/slabs_shuffled.png"
+    with serving(["biaslab", "ui"], port, cwd=project.path, stdout=subprocess.PIPE) as server:
+        address = f"http://127.0.0.1:{port}/get-artifact?run_id={report}&path={figure}"
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as reply:
+            assert reply.read() == project.exports()[f"simplicity/{figure}"]
+        sockets = [s for p in server.children(recursive=True) for s in p.net_connections()]
+        assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
+    assert f"127.0.0.1:{port}/#/experiments/1/runs" in server.stdout.read().decode()
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_the_ui_says_why_it_cannot_start(built, tmp_path, busy):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        command = [sys.executable, "-m", "biaslab", "ui", "--port", str(taken.getsockname()[1])]
+        done = subprocess.run(command, cwd=built.path if busy else tmp_path, capture_output=True)
+    assert done.returncode == 1
+    assert (b"Choose another with --port" if busy else b"Start with `biaslab run`") in done.stderr

@@ -1,0 +1,138 @@
+"""The ways in: targets, flags, bad config, and an installed wheel."""
+
+import fcntl
+import json
+import os
+import re
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+import torch
+from project import Project, slabs
+
+
+def test_bad_config_stops_before_any_job_without_a_traceback(tmp_path):
+    project = Project.create(tmp_path / "project")
+    output = project.snakemake(config=slabs(stpes=3), ok=False)
+    assert output.count("Did you mean simplicity.slabs.steps?") == 1
+    assert "Traceback" not in output
+    assert not project.results.exists()
+
+
+def test_each_stage_is_a_rule_and_the_catalogs_snakefile_builds_them_too(tmp_path):
+    project = Project.create(tmp_path / "project")
+    stages = {f"{s}_simplicity" for s in ("generate", "train", "evaluate", "figure", "report")}
+    assert stages | {"track"} < project.scheduled("--snakefile", "workflow/Snakefile", "-c1")
+    assert project.scheduled("--until", "train_simplicity") == {
+        "generate_simplicity",
+        "train_simplicity",
+    }
+
+
+def test_a_file_target_builds_only_what_it_needs(project):
+    config = {"simplicity": {"experiments": ["ntk", "digits"]}}
+    computed = project.build("results/simplicity/figures/ntk_logits.pdf", config=config)
+    assert "train" not in computed
+    assert computed["figure"] == {"ntk_logits"}
+
+
+def test_a_second_run_in_the_same_folder_is_refused(project):
+    with (project.results / ".pipeline/lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "Another run is working" in project.snakemake(config=slabs(steps=31), ok=False)
+    assert (project.results / "report.html").exists()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_cuda_without_a_gpu_is_a_clear_error(project):
+    output = project.snakemake(config={"device": "cuda"}, ok=False)
+    assert "torch finds no GPU" in output
+    assert "Traceback" not in output
+
+
+def test_a_store_from_a_newer_version_is_refused(project):
+    path = project.stored("shared/generate/lms5-*/record.json")
+    path.write_text(json.dumps({**json.loads(path.read_text()), "format": 2}))
+    assert "Upgrade biaslab" in project.snakemake(ok=False)
+
+
+def run_training_job(project, *options):
+    (order,) = project.results.glob(".pipeline/orders/simplicity.train.*")
+    content = json.loads(order.read_text())
+    order.write_text(json.dumps({**content, "forced": [run["folder"] for run in content["runs"]]}))
+    command = [sys.executable, *options, "-m", "biaslab.pipeline.job", order]
+    environment = {**os.environ, "PYTHONPATH": str(project.path / "workflow")}
+    return subprocess.run(
+        command, cwd=project.path, env=environment, capture_output=True, text=True
+    )
+
+
+def test_training_reads_no_test_rows_and_imports_neither_mlflow_nor_snakemake(project):
+    for path in project.results.glob("store/shared/generate/*/test*.npz"):
+        path.write_bytes(np.zeros(path.stat().st_size, np.uint8).tobytes())
+    done = run_training_job(project, "-X", "importtime")
+    assert done.returncode == 0
+    assert done.stdout.count("train: ") == 6
+    imported = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
+    assert imported & {"torch", "mlflow", "snakemake"} == {"torch"}
+
+
+def test_source_edited_after_planning_is_not_stored_under_the_old_key(project):
+    project.edit("methods/_sgd.py", "_STEPS_PER_DRAW = 250", "_STEPS_PER_DRAW = 5")
+    done = run_training_job(project)
+    assert done.returncode == 1
+    assert "biaslab.methods._sgd changed after this run began" in done.stderr
+
+
+def test_snakemakes_own_report_has_the_figures_and_captions(project):
+    project.snakemake("--report", "own.zip")
+    with zipfile.ZipFile(project.path / "own.zip") as archive:
+        assert any(name.endswith("slabs_shuffled.png") for name in archive.namelist())
+        assert "Look for ERM at chance" in archive.read("own/report.html").decode()
+
+
+def test_the_page_shows_users_text_as_text(project):
+    project.build(config={"data_dir": "<script>x</script>"})
+    page = (project.results / "report.html").read_text()
+    assert "&lt;script&gt;x" in page
+    assert "<script" not in page
+
+
+def test_a_wheel_runs_every_experiment_in_an_empty_folder(tmp_path):
+    source, empty = Project.create(tmp_path / "source"), tmp_path / "empty"
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=source.path, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    empty.mkdir()
+    subprocess.run(
+        [sys.executable, "-m", "biaslab", "run", "--configfile", "config/smoke.yaml"],
+        cwd=empty,
+        env={**os.environ, "PYTHONPATH": str(tmp_path / "site")},
+        check=True,
+    )
+    installed = Project(empty)
+    exports = installed.exports()
+    page = exports["report.html"].decode()
+    assert source.commit in page
+    assert re.findall(r'<h2 id="(\w+)"', page)[:5] == [
+        "claims",
+        "figures",
+        "tables",
+        "config",
+        "versions",
+    ]
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    figures = [name.removesuffix(".png") for name in exports if name.endswith(".png")]
+    assert len(figures) == page.count("<figcaption>") == 14
+    assert all(exports[f"{name}.pdf"].startswith(b"%PDF") for name in figures)
+    assert all(exports[f"{name}.csv"].count(b"\n") > 1 for name in figures)
+    metrics = installed.table("metrics")
+    assert list(metrics)[:5] == ["experiment", "method", "seed", "metric", "value"]
+    assert metrics["experiment"].nunique() == 7
+    assert not metrics.drop(columns="value").duplicated().any()
+    assert (empty / "results/mlflow.db").is_file()
+    assert {path.name for path in empty.iterdir()} == {"results", ".snakemake"}
