@@ -76,6 +76,7 @@ def test_runs_form_a_parent_per_experiment_with_a_child_per_trial(built):
         len({tuple(r.data.params[k] for k in ("method", "data", "seed")) for r in children}) == 12
     )
     assert parent.data.params["steps"] == "30"
+    assert all(child.info.run_id in parent.data.tags["mlflow.note.content"] for child in children)
 
 
 def test_a_trial_has_its_params_numbers_curves_weights_and_inputs(built):

@@ -17,8 +17,8 @@ _DATA = "data"
 class Entry:
     """One MLflow run. Equal identities are the same run, so nothing is published twice.
 
-    `content` changes when a parent's figures do. `parent` and `inputs` hold identities.
-    `groups` names a parent's sets of children that differ only in their seed.
+    `content` changes when a parent's figures do. `parent`, `inputs` and `groups` hold identities;
+    a group is those of a parent's children that differ only in their seed.
     """
 
     identity: str
@@ -33,7 +33,7 @@ class Entry:
     inputs: dict[str, str] = field(default_factory=dict)
     datasets: list[Record] = field(default_factory=list)
     timings: list[dict[str, float]] = field(default_factory=list)
-    groups: list[str] = field(default_factory=list)
+    groups: dict[str, list[str]] = field(default_factory=dict)
     current: bool = True
     content: str = "whole"
     status: str = "FINISHED"
@@ -77,10 +77,13 @@ class StudyEntries:
             identity,
             f"{name} (config {identity[:6]})",
             "experiment",
-            description=about.get("question", "The data sets that this study's runs read."),
+            description=(
+                f"{about['question']} The figures and tables are under Artifacts."
+                if about
+                else "The data sets that this study's runs read."
+            ),
             params=_flatten(about.get("settings", {})),
             tags={"experiment": name, **_provenance(self._first_record(trials))},
-            groups=list(dict.fromkeys(run["group"] for run in trials if run["group"])),
             artifacts=self._exported(shown),
             content=digest(self._digests(shown)),
         )
@@ -112,6 +115,7 @@ class StudyEntries:
             self._link_inputs(entry, spec)
         if trial := specs[0]["trial"]:
             entry.tags["group"] = runs[0]["group"]
+            parent.groups.setdefault(runs[0]["group"], []).append(entry.identity)
             entry.params |= {"method": trial["method"], **trial["settings"], "seed": trial["seed"]}
         self._identities |= {run["folder"]: entry.identity for run in runs}
         return entry

@@ -5,7 +5,7 @@ The UI starts in its GenAI mode, which hides runs, and its table loads only 100 
 
 import json
 from collections.abc import Iterable
-from urllib.parse import quote
+from urllib.parse import urlencode
 
 _VIEW = "biaslab"
 _TRAINING_MODE = "workflowType=machine_learning"
@@ -29,9 +29,10 @@ def runs_link(experiment: str) -> str:
 
 
 def run_link(experiment: str, run: str) -> str:
-    return f"#/experiments/{experiment}/runs/{run}"
+    return f"#/experiments/{experiment}/runs/{run}?{_TRAINING_MODE}"
 
 
-def seeds_link(experiment: str, parent: str, group: str) -> str:
-    query = f"tags.mlflow.parentRunId = '{parent}' and tags.group = '{group}'"
-    return f"#/experiments/{experiment}/runs?{_TRAINING_MODE}&searchFilter={quote(query)}"
+def compare_link(experiment: str, runs: list[str]) -> str:
+    lists = {"runs": runs, "experiments": [experiment]}
+    query = urlencode({k: json.dumps(v, separators=(",", ":")) for k, v in lists.items()})
+    return f"#/compare-runs?{query}&{_TRAINING_MODE}"

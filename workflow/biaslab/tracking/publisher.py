@@ -4,7 +4,7 @@ import json
 import math
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag, ViewType
 
+from biaslab.pipeline.files import digest
 from biaslab.pipeline.paths import STORE
 from biaslab.tracking import links
 from biaslab.tracking.entries import Entry
@@ -25,6 +26,7 @@ _CONTENT = "biaslab.content"
 _OWNER = "biaslab.store"
 _PARENT = "mlflow.parentRunId"
 _DESCRIPTION = "mlflow.note.content"
+_WRITTEN = "biaslab.description"
 _LONGEST_TAG = 8000
 
 
@@ -44,15 +46,16 @@ class Publisher:
         self.experiment = self._open_experiment(name, study, artifact_root(uri))
         self._run_ids: dict[str, str] = {}
 
-    def publish(self, entries: Iterable[Entry]) -> int:
+    def publish(self, entries: Sequence[Entry]) -> int:
         """Returns the number of runs added. A run that a user deleted stays deleted."""
         known, added = dict(self._known_runs()), 0
+        # Every run gets its id first, because parents and children link to each other.
         for entry in entries:
-            run = known.pop(entry.identity, None)
-            if run is None:
-                run, added = self._create(entry), added + 1
-            self._run_ids[entry.identity] = run.id
-            if not run.deleted:
+            if entry.identity not in known:
+                known[entry.identity], added = self._create(entry), added + 1
+            self._run_ids[entry.identity] = known[entry.identity].id
+        for entry in entries:
+            if not (run := known.pop(entry.identity)).deleted:
                 self._update(entry, run)
         for run in known.values():
             if not run.deleted and run.tags.get(_OWNER) == self._owner:
@@ -112,8 +115,10 @@ class Publisher:
             self._log_artifacts(entry, run.id)
         if _CONTENT not in run.tags:
             self._log_values(entry, run.id)
-            # Written once, because users edit descriptions.
-            tags[_DESCRIPTION] = self._description(entry, run.id)
+        # A description that a user has edited is theirs.
+        if run.tags.get(_WRITTEN, digest("")) == digest(run.tags.get(_DESCRIPTION, "")):
+            text = self._description(entry)
+            tags |= {_DESCRIPTION: text, _WRITTEN: digest(text)}
         if run.status != entry.status:
             self._client.set_terminated(run.id, entry.status, _span(entry)[1])
         if entry.parent:
@@ -125,21 +130,23 @@ class Publisher:
         if changed := [RunTag(k, v) for k, v in tags.items() if run.tags.get(k) != v]:
             self._client.log_batch(run.id, tags=changed)
 
-    def _description(self, entry: Entry, run_id: str) -> str:
+    def _description(self, entry: Entry) -> str:
         lists = {
             "Inputs": {
                 role: links.run_link(self.experiment, self._run_ids[source])
                 for role, source in entry.inputs.items()
             },
-            "To compare seeds, open one of these, tick the runs and press Compare": {
-                group: links.seeds_link(self.experiment, run_id, group) for group in entry.groups
+            "Compare the seeds of": {
+                group: links.compare_link(self.experiment, [self._run_ids[c] for c in children])
+                for group, children in entry.groups.items()
+                if len(children) > 1
             },
         }
         text = entry.description
         for title, targets in lists.items():
-            text += f"\n\n{title}:\n" if targets else ""
-            text += "".join(f"\n- [{name}]({target})" for name, target in targets.items())
-        return text.strip() if len(text) < _LONGEST_TAG else text[:_LONGEST_TAG].rpartition("\n")[0]
+            text += f"\n\n{title}: " if targets else ""
+            text += " · ".join(f"[{name}]({target})" for name, target in targets.items())
+        return text.strip() if len(text) < _LONGEST_TAG else text[:_LONGEST_TAG].rsplit(" · ", 1)[0]
 
     def _log_values(self, entry: Entry, run_id: str) -> None:
         points: list[dict[str, Any]] = [
