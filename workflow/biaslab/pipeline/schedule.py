@@ -63,7 +63,11 @@ class Schedule:
             entry="biaslab.report.page:write_page",
             params={
                 "config": self.config.shareable(),
-                "titles": [[name, self.plans[name].title] for name in names],
+                "studies": [
+                    {"name": name, "title": plan.title, "introduction": plan.introduction}
+                    for name, plan in self.plans.items()
+                    if name in names
+                ],
             },
             inputs={
                 f"{name}/{index}": run

@@ -114,10 +114,12 @@ class Experiment:
 class Plan:
     """A study's experiments and the runs that it ends in. Their inputs are planned with them.
 
-    `headlines` are the metrics that MLflow's table of runs shows.
+    `introduction` explains the claims' terms in the report. `headlines` are the metrics that
+    MLflow's table of runs shows.
     """
 
     title: str
+    introduction: str = field(default="", kw_only=True)
     experiments: Mapping[str, Experiment]
     outputs: list[Run]
     headlines: tuple[str, ...] = ()

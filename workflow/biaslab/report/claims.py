@@ -26,8 +26,9 @@ class Rule:
     def __str__(self) -> str:
         if math.isinf(self.below):
             return f"{self.statistic} > {self.above:g}"
-        lower = "" if math.isinf(self.above) else f"{self.above:g} < "
-        return f"{lower}{self.statistic} < {self.below:g}"
+        if math.isinf(self.above):
+            return f"{self.statistic} < {self.below:g}"
+        return f"{self.statistic} between {self.above:g} and {self.below:g}"
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ from biaslab.pipeline.task import Input, Task
 
 def write_page(task: Task) -> None:
     studies = [
-        _study(name, title, [i for role, i in task.inputs.items() if role.startswith(f"{name}/")])
-        for name, title in task.params["titles"]
+        study
+        | _contents([i for role, i in task.inputs.items() if role.startswith(f"{study['name']}/")])
+        for study in task.params["studies"]
     ]
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -32,7 +33,7 @@ def write_page(task: Task) -> None:
     (task.folder / "report.html").write_text(page, encoding="utf-8")
 
 
-def _study(name: str, title: str, runs: list[Input]) -> dict[str, Any]:
+def _contents(runs: list[Input]) -> dict[str, Any]:
     claims, figures, tables, credits = [], [], [], []
     for run in runs:
         spec = run.record["spec"]
@@ -46,8 +47,6 @@ def _study(name: str, title: str, runs: list[Input]) -> dict[str, Any]:
         elif spec["stage"] == "generate":
             credits.append(run.notes["description"])
     return {
-        "name": name,
-        "title": title,
         "claims": claims,
         "verdicts": Counter(claim["verdict"] for claim in claims),
         "figures": figures,
@@ -71,7 +70,8 @@ def _versions(runs: list[Input]) -> dict[str, list[str]]:
     return {name: sorted(values) for name, values in found.items()}
 
 
-def _number(value: float | None) -> str:
+def _number(value: float | None, like: float) -> str:
+    """With as many decimals as suit `like`, so that a value and its interval line up."""
     if value is None:
         return "–"
-    return f"{value:.{3 if abs(value) < 2 else 2 if abs(value) < 20 else 1}f}".replace("-", "−")
+    return f"{value:.{3 if abs(like) < 2 else 2 if abs(like) < 20 else 1}f}".replace("-", "−")

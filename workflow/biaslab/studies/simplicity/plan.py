@@ -8,6 +8,15 @@ from biaslab.studies.simplicity.config import Simplicity
 from biaslab.studies.simplicity.experiments import EXPERIMENTS
 from biaslab.studies.simplicity.trials import PACKAGE, STUDY_NAME, Planner
 
+_INTRODUCTION = (
+    "After Morwani, Batra, Jain and Netrapalli (2023). P projects on a few input directions and P⊥ "
+    "on the rest. P⊥-pC is how often a prediction changes when the rest is taken from another "
+    "input, and P-pC how often it changes when the part in P is. In the independent features model "
+    "(IFM), one coordinate separates the classes linearly with margin γ, and every other does so "
+    "nonlinearly. Rich networks move far from their start, and lazy ones stay near it. OrthoP "
+    "trains each new member of an ensemble on P⊥ alone."
+)
+
 # name: (experiment, module:function under figures/)
 _FIGURES = {
     "ifm_collapse": ("ifm", "collapse:ifm_collapse"),
@@ -49,6 +58,7 @@ def plan(config: Any) -> Plan:
     }
     return Plan(
         title="One-hidden-layer networks depend on a few input directions",
+        introduction=_INTRODUCTION,
         experiments={
             name: Experiment(question, getattr(study, name).model_dump())
             for name, (_, question) in chosen.items()
