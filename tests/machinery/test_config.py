@@ -125,6 +125,11 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
     assert read_config_file(tmp_path / "my.yaml") == {"seeds": [0], "device": "cpu"}
 
 
+def test_a_file_that_is_all_comments_changes_nothing(tmp_path):
+    (tmp_path / "my.yaml").write_text("# seeds: [0]\n")
+    assert snakemake_arguments(["--configfile", str(tmp_path / "my.yaml")]) == []
+
+
 def test_passwords_stay_out_of_the_shared_config():
     shared = load({"tracking_uri": "postgresql://ada:s3cr@t@127.0.0.1/runs"}).shareable()
     assert shared["tracking_uri"] == "postgresql://ada:***@127.0.0.1/runs"

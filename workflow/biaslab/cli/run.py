@@ -42,7 +42,9 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
         elif argument != flag and flag in _CONFIG:
             settings.append(_nested(argument))
         elif argument != flag:
-            files.append(_config_file(argument))
+            path = _config_file(argument)
+            if read_config_file(path):  # Snakemake refuses a file that is all comments.
+                files.append(str(path))
     return [
         *targets,
         *others,
@@ -82,10 +84,9 @@ def _nested(setting: str) -> str:
     return f"{top}={json.dumps(value)}"
 
 
-def _config_file(name: str) -> str:
+def _config_file(name: str) -> Path:
     """The user's file, or else the one that ships under that name, such as config/smoke.yaml."""
     path = Path(name)
     if not path.exists() and path.parent.name == "config" and (WORKFLOW / path).is_file():
-        path = WORKFLOW / path
-    read_config_file(path)
-    return str(path)
+        return WORKFLOW / path
+    return path

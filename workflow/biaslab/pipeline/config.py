@@ -64,7 +64,7 @@ def read_config_file(path: Path) -> dict[str, Any]:
         # JSON may be indented with tabs, which YAML forbids.
         text = text.expandtabs() if text.lstrip().startswith("{") else text
         _refuse_repeated_keys(yaml.compose(text, yaml.SafeLoader), path)
-        content = yaml.safe_load(text)
+        content = yaml.safe_load(text) or {}
     except OSError as error:
         raise UserError(f"Cannot read the config file {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
