@@ -41,6 +41,15 @@ def keys(settings=None, stage="train"):
         ("seeds", [1, 1], ["different values"]),
         ("seeds", [0, -1], ["seeds[1] cannot be -1", "at least 0"]),
         ("seeds", [True], ["seeds[0] cannot be True", "whole number"]),
+        ("device", "gpu", ["mean cuda?"]),
+        ("tracking_uri", "sqlit:///x.db", ["tracking_uri: ", "mean sqlite:///x.db?"]),
+        ("tracking_uri", "runs.db", ["mean sqlite:///runs.db?"]),
+        ("tracking_uri", "127.0.0.1:5000", ["mean http://127.0.0.1:5000?"]),
+        (
+            "simplicity.slabs.sets",
+            dict.fromkeys(["lms5", "noisy_lms5", "ms57"]),
+            ["no set is left"],
+        ),
         ("tracking_uri", 5, ["text, or null"]),
         ("simplicity", "yes", ["a section with the keys experiments"]),
         ("simplicity.experiments", ["digit"], ["experiments[0]", "mean digits?"]),
@@ -71,6 +80,25 @@ def test_an_overlay_replaces_only_what_it_names():
     assert config.simplicity.digits.rich.width == defaults.simplicity.digits.rich.width
     assert config.simplicity.digits.lazy == defaults.simplicity.digits.lazy
     assert load({"simplicity": None}).model_dump() == defaults.model_dump()
+
+
+def test_null_drops_a_named_set():
+    config = load({"simplicity.slabs.sets": {"ms57": None, "lms5": "null"}})
+    assert list(config.simplicity.slabs.sets) == ["noisy_lms5"]
+
+
+def test_reordered_methods_redraw_figures_and_retrain_nothing():
+    reordered = {"simplicity.ifm.methods": ["orthop", "independent"]}
+    assert keys(reordered) == keys()
+    assert keys(reordered, "figure")["ifm_robustness"] != keys(stage="figure")["ifm_robustness"]
+
+
+def test_the_documented_example_settings_are_valid():
+    pages = ["README.md", "config/README.md", "workflow/biaslab/cli/main.py"]
+    for page in pages:
+        examples = re.findall(r"(simplicity\.[\w.]+)=(\S+)", (WORKFLOW / page).read_text())
+        assert examples
+        assert keys(dict(examples)) != keys()
 
 
 def test_values_that_arrive_as_text_give_the_same_keys():

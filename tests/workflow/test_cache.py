@@ -108,6 +108,8 @@ def test_a_deeply_imported_module_reruns_its_users_even_with_an_old_mtime(projec
 
 def test_unused_code_reruns_nothing(project):
     project.edit("methods/divdis.py", "1e-12", "1e-11")
+    project.edit("methods/refinement.py", "2, 128", "2, 64")
+    project.edit("methods/noise_augmentation.py", "= 2.0", "= 3.0")
     project.edit("data/ifm.py", "spread=0,", "spread=0.0,")
     project.edit("methods/_registry.py", "METHODS = {", 'METHODS = {"new": Method("new:train"),')
     assert project.scheduled() == ONLY_TRACK

@@ -76,4 +76,7 @@ def test_a_claim_fails_where_its_effect_is_absent_and_the_build_succeeds(study, 
     overlay = {"experiments": ["ifm"], "ifm": {"margin": 0.05, "methods": [], "rank": "auto"}}
     study.snakemake(config={**CONFIG, "simplicity": overlay}, configfile=None)
     assert study.table("claims").set_index("claim").loc["ifm_rich_rank_one", "verdict"] == "fails"
+    found = study.table("metrics").query("metric == 'p_perp_pc' and finder != 'planted'")
+    assert set(found.groupby(["data", "seed"])["rank"].nunique()) == {1}
+    assert found["rank"].max() > 1
     assert "must stay under 1.1" in (study.results / "report.html").read_text()

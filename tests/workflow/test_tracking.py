@@ -133,15 +133,19 @@ def test_a_changed_config_retires_old_runs_and_a_change_back_restores_them(proje
     # Six OrthoP trials, their parent and the report are new. The ERM trials change parent.
     assert len(changed.keys() - original.keys()) == len(original.keys() - changed.keys()) == 8
     assert set(changed.values()) - {None} <= changed.keys()
+    project.snakemake(config={"simplicity": {"subspace": {"pairs": 50}}})
+    assert named(connect(project), TRIAL).data.tags["input.first"] in current()
     project.snakemake()
     assert current() == original
-    assert len(runs(connect(project))) == len(original) + 8
+    assert len(runs(connect(project))) == len(original) + 8 + 8
 
 
 def test_a_deleted_store_is_rebuilt_from_the_records(project):
     project.snakemake()
-    (project.results / "mlflow.db").unlink()
     shutil.rmtree(project.results / "mlartifacts")
+    project.snakemake()
+    assert len(list(project.results.glob("mlartifacts/**/model.safetensors"))) == 12
+    (project.results / "mlflow.db").unlink()
     assert project.scheduled() == {"track"}
     project.snakemake()
     shutil.copy(project.results / "mlflow.db", project.results / "unseen.db")
@@ -149,13 +153,15 @@ def test_a_deleted_store_is_rebuilt_from_the_records(project):
 
 
 def test_a_failed_job_is_published_with_its_log(project):
-    output = project.snakemake(config=slabs(learning_rate=1e30), ok=False)
+    failing = {"experiments": ["ifm", "slabs"], "ifm": {"steps": 20, "learning_rate": 1e30}}
+    output = project.snakemake(config={"simplicity": failing}, ok=False)
     assert "Lower learning_rate" in output
     client = connect(project)
     failure = named(client, "train synthetic (failed)")
     assert failure.info.status == "FAILED"
     assert "Training diverged" in artifact(client, failure, "job.log").read_text()
-    assert client.get_run(failure.data.tags["mlflow.parentRunId"]).info.status == "FAILED"
+    parent = client.get_run(failure.data.tags["mlflow.parentRunId"])
+    assert (parent.data.tags["experiment"], parent.info.status) == ("ifm", "FAILED")
     assert not (project.results / "simplicity/metrics.csv").exists()
 
     project.snakemake()

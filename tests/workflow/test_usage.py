@@ -33,10 +33,11 @@ def test_each_stage_is_a_rule_and_the_catalogs_snakefile_builds_them_too(tmp_pat
 
 
 def test_a_file_target_builds_only_what_it_needs(project):
-    config = {"simplicity": {"experiments": ["ntk", "digits"]}}
+    config = {"simplicity": {"experiments": ["ntk", "ifm"]}}
     computed = project.build("results/simplicity/figures/ntk_logits.pdf", config=config)
-    assert "train" not in computed
+    assert set(computed) == {"evaluate", "figure"}
     assert computed["figure"] == {"ntk_logits"}
+    assert "train_simplicity" in project.scheduled(config=config)
 
 
 def test_a_second_run_in_the_same_folder_is_refused(project):

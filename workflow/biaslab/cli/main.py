@@ -29,7 +29,7 @@ def run(context: typer.Context) -> None:
     \b
       biaslab run
       biaslab run -n
-      biaslab run simplicity --config 'seeds=[0,1,2]' simplicity.digits.rank=5
+      biaslab run simplicity --config 'seeds=[0,1,2]' simplicity.digits.rich.rank=5
       biaslab run --configfile my.yaml
     """
     from biaslab.cli.run import run_workflow

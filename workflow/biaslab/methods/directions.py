@@ -3,7 +3,7 @@
 All four functions take the same arguments, so that one can stand in for another.
 """
 
-from typing import Any, Protocol
+from typing import Any
 
 import scipy.linalg
 import torch
@@ -11,10 +11,6 @@ from torch import Tensor
 
 from biaslab.models._logits import Model, logits_of
 from biaslab.models._random import generator
-
-
-class Finder(Protocol):
-    def __call__(self, model: Any, x: Tensor, rank: int, *, seed: int = ...) -> Tensor: ...
 
 
 def weights_svd(model: Any, x: Tensor, rank: int, *, seed: int = 0) -> Tensor:

@@ -7,19 +7,15 @@ from torch import Tensor
 
 from biaslab.methods._sgd import plain_loss, train
 from biaslab.methods.training import Fit, Recipe, TrainingData
+from biaslab.models._noise import noise_unit
 from biaslab.models._random import generator
 from biaslab.models.network import Network
-
-
-def noise_unit(x: Tensor) -> Tensor:
-    """s, the root mean variance of the features. Noise levels are multiples of it."""
-    return x.var(0, correction=0).mean().sqrt()
 
 
 def train_with_noise(
     data: TrainingData, recipe: Recipe, seeds: Sequence[int], *, level: float = 2.0
 ) -> list[Fit]:
-    """Add fresh N(0, (level · s)²) noise to every batch."""
+    """Add fresh N(0, (level · s)²) noise to every batch; s is the features' root mean variance."""
     sigma = level * noise_unit(data.x)
     streams = [generator(seed, "augmentation") for seed in seeds]
 

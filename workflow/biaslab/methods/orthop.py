@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from biaslab.methods._protocols import Finder, Refiner
 from biaslab.methods._sgd import append, starting_fits, train
-from biaslab.methods.directions import Finder, weights_svd
+from biaslab.methods.directions import weights_svd
 from biaslab.methods.rank import choose_rank, rank_curve
-from biaslab.methods.refinement import Refiner
 from biaslab.methods.training import Fit, Recipe, TrainingData
 from biaslab.models._logits import accuracy
 from biaslab.models._projection import remove

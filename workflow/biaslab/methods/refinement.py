@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -10,12 +9,6 @@ from torch import Tensor
 from biaslab.models._logits import Model, cross_entropy, log_probabilities, logits_of
 from biaslab.models._projection import mix, project
 from biaslab.models._random import generator
-
-
-class Refiner(Protocol):
-    def __call__(
-        self, model: Model, x: Tensor, basis: Tensor, *, y: Tensor, seed: int = ...
-    ) -> Tensor: ...
 
 
 def refine_by_mixing(

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import yaml
-from pydantic import ValidationError, create_model
+from pydantic import ValidationError, create_model, model_validator
 
 from biaslab._errors import UserError
 from biaslab.pipeline.config_errors import explain
 from biaslab.pipeline.paths import WORKFLOW
-from biaslab.pipeline.settings import Nullable, Seed, Settings, Sweep
+from biaslab.pipeline.settings import Conflict, Nullable, Seed, Settings, Sweep, blank_is_none
 
 DEFAULTS = WORKFLOW / "config" / "config.yaml"
+_SCHEMES = ("sqlite", "http", "https", "postgresql", "mysql", "mssql", "file")
 
 
 class Config(Settings):
@@ -23,6 +25,28 @@ class Config(Settings):
     device: Literal["auto", "cpu", "cuda"]
     data_dir: Nullable[str]
     tracking_uri: Nullable[str]
+
+    @model_validator(mode="after")
+    def _tracking_uri_is_plausible(self) -> Self:
+        """Plug-ins add schemes of their own, so only likely slips are refused."""
+        uri = self.tracking_uri or ""
+        scheme, found, rest = uri.partition("://")
+        near = get_close_matches(scheme, _SCHEMES, n=1, cutoff=0.75) if found else []
+        if near and near != [scheme] and "+" not in scheme:
+            meant = f"{near[0]}://{rest}"
+        elif scheme == "sqlite" and not rest.startswith("/"):
+            meant = f"sqlite:///{rest}"
+        elif not found and uri.endswith(".db"):
+            meant = f"sqlite:///{uri}"
+        elif re.fullmatch(r"[\w.-]+:\d+/?", uri):
+            meant = f"http://{uri}"
+        else:
+            return self
+        raise Conflict(
+            "tracking_uri",
+            f"MLflow cannot use {without_password(uri)!r}. Did you mean {without_password(meant)}? "
+            f"Allowed: a URI that starts with {', '.join(_SCHEMES)}, or null.",
+        )
 
     def shareable(self) -> dict[str, Any]:
         """The config as JSON, without the password that a tracking URI may hold."""
@@ -41,20 +65,26 @@ def load_config(
     fields: dict[str, Any] = {name: (section, ...) for name, section in sections.items()}
     model = create_model("Config", __base__=Config, **fields)
     try:
-        return model.model_validate(merge(read_config_file(DEFAULTS), overlay))
+        return model.model_validate(_merge(read_config_file(DEFAULTS), overlay, model))
     except ValidationError as error:
         raise UserError(explain(error, model)) from None
 
 
-def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
-    """Sections merge key by key; any other value, a list too, is replaced."""
+def _merge(base: Mapping[str, Any], overlay: Mapping[str, Any], model: Any) -> dict[str, Any]:
+    """Sections merge key by key; any other value, a list too, is replaced.
+
+    An empty section changes nothing, except among entries that users name, where it drops one.
+    """
+    fields = getattr(model, "model_fields", {})
     merged = dict(base)
     for key, value in overlay.items():
         is_section = isinstance(base.get(key), Mapping)
         if is_section and isinstance(value, Mapping):
-            merged[key] = merge(base[key], value)
-        elif not (is_section and value is None):
+            merged[key] = _merge(base[key], value, key in fields and fields[key].annotation)
+        elif not (is_section and blank_is_none(value) is None):
             merged[key] = value
+        elif not fields:
+            del merged[key]
     return merged
 
 

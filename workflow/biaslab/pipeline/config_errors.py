@@ -17,6 +17,7 @@ _NOUNS = {
     "boolean": "true or false",
     "null": "null",
 }
+_SYNONYMS = {"gpu": "cuda", "lr": "learning_rate"}
 _BOUNDS = {
     "minimum": "at least",
     "exclusiveMinimum": "above",
@@ -101,7 +102,9 @@ def _allowed(node: _Schema) -> str:
 
 
 def _nearest(name: str, names: Iterable[str]) -> str:
-    return get_close_matches(name.lower(), list(names), n=1, cutoff=0)[0]
+    return get_close_matches(_SYNONYMS.get(name.lower(), name.lower()), list(names), n=1, cutoff=0)[
+        0
+    ]
 
 
 def _nearest_key(name: str, path: list[str | int], node: _Schema, root: _Schema) -> str:

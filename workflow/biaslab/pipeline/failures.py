@@ -18,10 +18,10 @@ _MARKERS = STATE / "running"
 
 
 @contextmanager
-def attempt(order: dict[str, Any]) -> Iterator[None]:
-    job = order["job"]
+def attempt(job: dict[str, Any], folders: list[str]) -> Iterator[None]:
+    """Mark the job as at work on the runs in `folders`."""
     marker = _MARKERS / f"{job['study']}.{job['stage']}.{job['name']}.json"
-    write_json(marker, {**job, "started": time.time()})
+    write_json(marker, {**job, "runs": folders, "started": time.time()})
     try:
         yield
     except KeyboardInterrupt:

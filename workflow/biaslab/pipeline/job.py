@@ -28,7 +28,8 @@ def run_job(order: dict[str, Any]) -> None:
         due = [s for s in batch if s["folder"] in forced or not records.current(s["folder"])]
         if due:
             print(f"{due[0]['stage']}: {', '.join(spec['name'] for spec in due)}", flush=True)
-            _compute(due, records)
+            with failures.attempt(order["job"], [spec["folder"] for spec in due]):
+                _compute(due, records)
 
 
 def _batches(specs: list[Spec]) -> list[list[Spec]]:
@@ -109,8 +110,7 @@ def main(order_file: Path) -> None:
             f"{order_file} is missing. Snakemake writes it on start, so run without --no-hooks."
         )
     try:
-        with failures.attempt(order):
-            run_job(order)
+        run_job(order)
     except UserError as error:
         sys.exit(str(error))
 

@@ -52,7 +52,6 @@ class Job:
             "stage": self.stage,
             "name": self.name,
             "log": log(self.study, self.stage, self.name),
-            "runs": [run.folder for run in self.runs],
         }
         order = {
             "job": job,

@@ -16,7 +16,7 @@ from biaslab.pipeline.exports import Export, planned_exports, remove_outdated
 from biaslab.pipeline.jobs import ORDERS, Job, group_into_jobs, receipt_of
 from biaslab.pipeline.lock import hold_lock
 from biaslab.pipeline.paths import PACKAGE, PAGE
-from biaslab.pipeline.spec import Plan, Run
+from biaslab.pipeline.spec import Plan, Run, with_inputs
 from biaslab.pipeline.store import Records
 
 ALL_STUDIES = "all_studies"
@@ -36,7 +36,6 @@ class Schedule:
         self.records = Records()
         self._workflow, self._ancient = workflow, ancient
         self._running: dict[str, bool] = {}
-        self._study_runs = [run for plan in plans.values() for run in plan.runs]
         # Read everything now, so that bad source or a bad store is reported before any job.
         self._complete = {
             name: all([self.records.current(run.folder) for run in plan.runs])  # noqa: C419
@@ -80,11 +79,17 @@ class Schedule:
 
     @cached_property
     def jobs(self) -> dict[str, Job]:
-        return group_into_jobs([*self._study_runs, self.page])
+        """When the targets are all files, a job holds only the runs that they need."""
+        dag = self._workflow.dag
+        wanted = [self.exports.get(str(path)) for path in dag.targetfiles]
+        if wanted and all(wanted) and not dag.targetrules:
+            needed = {run.folder for run in with_inputs(export.run for export in wanted if export)}
+            return group_into_jobs(run for run in self._runs if run.folder in needed)
+        return group_into_jobs(self._runs)
 
     @cached_property
     def exports(self) -> dict[str, Export]:
-        return planned_exports([*self._study_runs, self.page])
+        return planned_exports(self._runs)
 
     def exported_paths(self, studies: Iterable[str]) -> list[str]:
         return [path for name in studies for path in planned_exports(self.plans[name].runs)]
@@ -122,6 +127,10 @@ class Schedule:
         for job in self.jobs.values():
             job.write_order(self._forced_runs)
         remove_outdated(self.exports, self._outdated_exports)
+
+    @cached_property
+    def _runs(self) -> list[Run]:
+        return [*(run for plan in self.plans.values() for run in plan.runs), self.page]
 
     @cached_property
     def _forced_by_user(self) -> tuple[set[str], set[str]]:

@@ -29,7 +29,7 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
-def _blank_is_none(value: Any) -> Any:
+def blank_is_none(value: Any) -> Any:
     # Nested --config values arrive as text, null included.
     return None if isinstance(value, str) and value.lower() in ("", "~", "null", "none") else value
 
@@ -43,7 +43,7 @@ Seed = Annotated[int, Field(ge=0), Numeric]
 Positive = Annotated[float, Field(gt=0), Numeric]
 NonNegative = Annotated[float, Field(ge=0), Numeric]
 Share = Annotated[float, Field(ge=0, lt=1), Numeric]
-Nullable = Annotated[_T | None, BeforeValidator(_blank_is_none)]
+Nullable = Annotated[_T | None, BeforeValidator(blank_is_none)]
 Distinct = Annotated[
     list[_T],
     Field(min_length=1, json_schema_extra={"uniqueItems": True}),

@@ -73,7 +73,10 @@ class Run:
 
     @cached_property
     def key(self) -> str:
-        return digest([self._own_parts, {role: run.key for role, run in self.inputs.items()}])[:16]
+        # A list, because the order of the inputs is the order of a table's rows.
+        return digest([self._own_parts, [(role, run.key) for role, run in self.inputs.items()]])[
+            :16
+        ]
 
     @cached_property
     def family(self) -> str:

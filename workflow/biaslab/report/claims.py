@@ -53,7 +53,10 @@ def judge(
     if samples.size == 0:
         reason = "This config does not measure it."
     elif not np.isfinite(samples).all():
-        reason = "The statistic is undefined for some seed, as for a constant predictor."
+        reason = (
+            f"It is undefined for {(~np.isfinite(samples)).sum()} of {samples.size} seeds, as when "
+            "a model predicts one class or training stops early."
+        )
     elif samples.size == 1 and not exact:
         value, reason = float(samples[0]), "One seed gives no interval."
     else:

@@ -80,4 +80,5 @@ def _fingerprint(manifest: Manifest, records: Records) -> str:
     for name, study in manifest["studies"].items():
         folders += [run["folder"] for run in study["runs"]] + failures.stored(name)
     content = {folder: (records.current(folder) or {}).get("digest") for folder in folders}
-    return digest([uri, str(artifact_root(uri)), content])
+    root = artifact_root(uri)
+    return digest([uri, root and [str(root), root.is_dir()], content])

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlparse
 
 import pyarrow.csv
 import pyarrow.parquet as pq
@@ -36,6 +37,7 @@ class _Published:
     tags: dict[str, str] = field(default_factory=dict)
     status: str = "RUNNING"
     deleted: bool = False
+    lost_artifacts: bool = False
 
 
 class Publisher:
@@ -92,14 +94,15 @@ class Publisher:
                 info, tags = run.info, run.data.tags
                 if _IDENTITY in tags:
                     deleted = info.lifecycle_stage != "active"
-                    yield tags[_IDENTITY], _Published(info.run_id, tags, info.status, deleted)
+                    place = urlparse(info.artifact_uri)
+                    lost = place.scheme == "file" and not Path(unquote(place.path)).exists()
+                    yield tags[_IDENTITY], _Published(info.run_id, tags, info.status, deleted, lost)
             if not (token := page.token):
                 return
 
     def _create(self, entry: Entry) -> _Published:
         tags = {
             **entry.tags,
-            **{f"input.{role}": self._run_ids[source] for role, source in entry.inputs.items()},
             "kind": entry.kind,
             _IDENTITY: entry.identity,
             "mlflow.source.name": "biaslab",
@@ -111,7 +114,8 @@ class Publisher:
     def _update(self, entry: Entry, run: _Published) -> None:
         """Every step can be repeated, and the content tag comes last, so a cut-off run resumes."""
         tags = {"current": str(entry.current).lower(), _OWNER: self._owner, _CONTENT: entry.content}
-        if run.tags.get(_CONTENT) != entry.content:
+        tags |= {f"input.{role}": self._run_ids[source] for role, source in entry.inputs.items()}
+        if run.lost_artifacts or run.tags.get(_CONTENT) != entry.content:
             self._log_artifacts(entry, run.id)
         if _CONTENT not in run.tags:
             self._log_values(entry, run.id)

@@ -29,7 +29,8 @@ def claims(task: Task) -> None:
 def _by_seed(scores: pd.DataFrame, metric: str, method: str = "erm", **where: object) -> pd.Series:
     values = select(scores, metric=metric, method=method, **where).set_index("seed")["value"]
     assert values.index.is_unique, f"{metric} of {method} at {where} is ambiguous"
-    return values
+    # A seed that lacks the value leaves a gap, so that the others cannot speak for it.
+    return values if values.empty else values.reindex(scores["seed"].dropna().unique())
 
 
 def _accuracy(

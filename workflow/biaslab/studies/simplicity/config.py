@@ -56,11 +56,12 @@ class Setup(Settings):
     members: Several
     tolerance: Nullable[Share]
 
-    def require_rank_below(self, dimension: int, prefix: str = "") -> None:
+    def require_rank_below(self, dimension: int, prefix: str = "", whose: str = "") -> None:
         if self.rank != "auto" and self.rank >= dimension:
             raise Conflict(
                 f"{prefix}rank",
-                f"{self.rank} would leave none of the {dimension} input directions outside P. "
+                f"{self.rank} would leave none of the {dimension} input directions{whose} "
+                "outside P. "
                 f"Allowed: 1 to {dimension - 1}, or auto.",
             )
 
@@ -116,7 +117,9 @@ class Slabs(NetworkSetup):
     rows: Rows
 
     @model_validator(mode="after")
-    def _rank_fits(self) -> Self:
+    def _sets_fit(self) -> Self:
+        if not self.sets:
+            raise Conflict("sets", "no set is left. Keep one, or take slabs out of experiments.")
         for slab_set in self.sets.values():
             self.require_rank_below(slab_set.dimension)
         return self
@@ -230,3 +233,11 @@ class Simplicity(Settings):
     digits: Digits
     collage: Collage
     width: Width
+
+    @model_validator(mode="after")
+    def _rank_fits_width_sweep(self) -> Self:
+        if "width" in self.experiments:
+            pixels = (28 // self.width.pool) ** 2
+            self.digits.rich.require_rank_below(pixels, "digits.rich.", " of the width sweep")
+            self.digits.lazy.require_rank_below(pixels, "digits.lazy.", " of the width sweep")
+        return self

@@ -63,14 +63,15 @@ def plan(config: Any) -> Plan:
             name: Experiment(question, getattr(study, name).model_dump())
             for name, (_, question) in chosen.items()
         },
-        outputs=[*_figures(evaluations), *_tables(evaluations), *_summaries(evaluations)],
+        outputs=[*_figures(evaluations, study), *_tables(evaluations), *_summaries(evaluations)],
         headlines=("accuracy", "effective_rank", "p_perp_pc", "p_pc"),
     )
 
 
-def _figures(evaluations: _Evaluations) -> Iterator[Run]:
+def _figures(evaluations: _Evaluations, study: Simplicity) -> Iterator[Run]:
+    ensembles = {"orthop", "independent"} & {*study.digits.rich.methods, *study.digits.lazy.methods}
     for name, (experiment, function) in _FIGURES.items():
-        if experiment in evaluations:
+        if experiment in evaluations and (ensembles or name != "digits_diversity"):
             yield Run(
                 study=STUDY_NAME,
                 stage="figure",

@@ -79,7 +79,7 @@ def finders(task: Task) -> None:
     caption = (
         "Ways to find P, scored in percent on test rows at rank k; lower P⊥-pC is better. The "
         "rule takes the smallest rank that meets the threshold on validation rows, before any "
-        "optimisation; a dash means that no rank tried meets it."
+        "optimisation; a dash means that no rank tried meets it, or that the rank is fixed."
     )
     _save(task, [*_CASE, "finder"], columns, caption)
 

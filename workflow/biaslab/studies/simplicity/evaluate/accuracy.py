@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from biaslab.methods.noise_augmentation import noise_unit
 from biaslab.metrics._corruptions import blur, gaussian_noise, impulse_noise
 from biaslab.metrics.diversity import logit_correlation, mistake_diversity
 from biaslab.models import _logits
+from biaslab.models._noise import noise_unit
 from biaslab.models.ensemble import Ensemble
 from biaslab.pipeline.task import Task
 from biaslab.studies.simplicity.stored import load_model, load_split

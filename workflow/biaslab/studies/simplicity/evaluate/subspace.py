@@ -25,6 +25,7 @@ _HEADLINES = ["p_lc", "p_perp_lc", "p_pc", "p_perp_pc", "p_pc_ceiling", "rank_by
 
 def subspace(task: Task) -> None:
     network, main = load_model(task).members[0], task.params["finders"][0]
+    rank = task.params["rank"]
     rows: list[dict[str, Any]] = []
     found: dict[str, tuple[Tensor, list[float]]] = {}
     for name in task.params["finders"]:
@@ -33,7 +34,8 @@ def subspace(task: Task) -> None:
             found[function] = _directions(task, network, name)
         directions, curve = found[function]
         by_rule = choose_rank(curve, task.params["threshold"])
-        rank = (by_rule or len(curve)) if task.params["rank"] == "auto" else task.params["rank"]
+        if rank == "auto":  # The main finder comes first, and the others are held to its rank.
+            rank = by_rule or len(curve)
         basis, labels = directions[:, :rank], {"finder": name, "main_finder": name == main}
         if f"{name}/refiner" in task.calls:
             basis = _refine(task, network, name, basis)
