@@ -3,7 +3,6 @@ import re
 import shlex
 import subprocess
 import sys
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +14,7 @@ if SOURCE.is_dir():
     search_path = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
     PYTHON = ["env", f"PYTHONPATH={search_path}", *PYTHON]
 
-from biaslab._errors import UserError
+from biaslab._errors import plain_errors
 from biaslab.pipeline import failures, jobs
 from biaslab.pipeline.config import load_config
 from biaslab.pipeline.files import write_json
@@ -35,14 +34,6 @@ NEEDS = {
     "figure": (1500, 10),
     "report": (1500, 10),
 }
-
-
-@contextmanager
-def plain_errors():
-    try:
-        yield
-    except UserError as error:
-        sys.exit(str(error))
 
 
 def load_schedule(overlay):

@@ -1,11 +1,10 @@
 """The commands and their help."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from biaslab._errors import UserError
+from biaslab._errors import plain_errors
 
 app = typer.Typer(
     help="Which solution does training pick when many fit? Run the studies, and browse the runs.",
@@ -34,10 +33,8 @@ def run(context: typer.Context) -> None:
     """
     from biaslab.cli.run import run_workflow
 
-    try:
+    with plain_errors():
         run_workflow(context.args)
-    except UserError as error:
-        sys.exit(str(error))
 
 
 @app.command()
@@ -51,7 +48,5 @@ def ui(
     """Browse this folder's runs in MLflow."""
     from biaslab.tracking.ui import serve
 
-    try:
+    with plain_errors():
         serve(tracking_uri, port)
-    except UserError as error:
-        sys.exit(str(error))

@@ -32,16 +32,16 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
     targets, others, settings, files = [], [], [], []
     flag = ""
     for argument in _split_flags(arguments):
-        if argument.startswith("-"):
-            flag = argument
-        elif flag in _CONFIG + _CONFIG_FILE and _is_target(argument):
-            targets.append(argument)
-            continue
+        flag = argument if argument.startswith("-") else flag
         if flag not in _CONFIG + _CONFIG_FILE:
             others.append(argument)
-        elif argument != flag and flag in _CONFIG:
+        elif argument == flag:
+            continue
+        elif _is_target(argument):
+            targets.append(argument)
+        elif flag in _CONFIG:
             settings.append(_nested(argument))
-        elif argument != flag:
+        else:
             path = _config_file(argument)
             if read_config_file(path):  # Snakemake refuses a file that is all comments.
                 files.append(str(path))

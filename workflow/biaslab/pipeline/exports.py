@@ -24,8 +24,8 @@ class Export:
 
     def is_current(self, records: Records) -> bool:
         record, copy = records.current(self.run.folder), Path(self.path)
-        stored = record and record["files"].get(self.file)
-        return bool(stored) and copy.is_file() and checksum(copy) == (stored or {})["sha256"]
+        stored = record["files"].get(self.file) if record else None
+        return stored is not None and copy.is_file() and checksum(copy) == stored["sha256"]
 
 
 def planned_exports(runs: Iterable[Run]) -> dict[str, Export]:

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from biaslab._errors import UserError
+from biaslab._errors import UserError, plain_errors
 from biaslab.pipeline import failures, provenance, store
 from biaslab.pipeline.code import code_digests
 from biaslab.pipeline.files import read_json
@@ -109,10 +109,8 @@ def main(order_file: Path) -> None:
         sys.exit(
             f"{order_file} is missing. Snakemake writes it on start, so run without --no-hooks."
         )
-    try:
+    with plain_errors():
         run_job(order)
-    except UserError as error:
-        sys.exit(str(error))
 
 
 if __name__ == "__main__":

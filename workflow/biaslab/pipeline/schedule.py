@@ -116,8 +116,7 @@ class Schedule:
 
     def describe(self, receipt: str) -> str:
         runs = self.jobs[receipt].runs
-        due = sum(r.folder in self._forced_runs or not self.records.current(r.folder) for r in runs)
-        return f"{due} of {len(runs)} runs to compute"
+        return f"{sum(map(self._must_compute, runs))} of {len(runs)} runs to compute"
 
     def start(self) -> None:
         """Called once before the first job, and never in a dry run."""
@@ -157,10 +156,10 @@ class Schedule:
     def _is_due(self, output: str) -> bool:
         if output in self.exports:
             return output in self._outdated_exports
-        return not Path(output).exists() or any(
-            run.folder in self._forced_runs or not self.records.current(run.folder)
-            for run in self.jobs[output].runs
-        )
+        return not Path(output).exists() or any(map(self._must_compute, self.jobs[output].runs))
+
+    def _must_compute(self, run: Run) -> bool:
+        return run.folder in self._forced_runs or not self.records.current(run.folder)
 
     def _will_run(self, output: str) -> bool:
         if output not in self._running:

@@ -74,9 +74,8 @@ class Run:
     @cached_property
     def key(self) -> str:
         # A list, because the order of the inputs is the order of a table's rows.
-        return digest([self._own_parts, [(role, run.key) for role, run in self.inputs.items()]])[
-            :16
-        ]
+        inputs = [(role, run.key) for role, run in self.inputs.items()]
+        return digest([self._own_parts, inputs])[:16]
 
     @cached_property
     def family(self) -> str:

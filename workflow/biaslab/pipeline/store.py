@@ -3,7 +3,7 @@
 import math
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,10 @@ class Records:
             )
             self._current[folder] = record if valid else None
         return self._current[folder]
+
+    def digests(self, folders: Iterable[str]) -> dict[str, str | None]:
+        """What each run holds now, or None where it is not current."""
+        return {folder: (self.current(folder) or {}).get("digest") for folder in folders}
 
     def forget(self, folder: str) -> None:
         self._current.pop(folder, None)

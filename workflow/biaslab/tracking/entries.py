@@ -40,7 +40,7 @@ class Entry:
 
 
 class StudyEntries:
-    """The entries of one study in the manifest, each after those that it refers to."""
+    """The entries of one study in the manifest: parents, their children, then the report."""
 
     def __init__(self, name: str, study: Mapping[str, Any], page: str, records: Records) -> None:
         self._name, self._study, self._page, self._records = name, study, page, records
@@ -190,7 +190,7 @@ class StudyEntries:
         return next(filter(None, (self._records.current(run["folder"]) for run in runs)), None)
 
     def _digests(self, runs: list[dict[str, Any]]) -> dict[str, str | None]:
-        return {r["folder"]: (self._records.current(r["folder"]) or {}).get("digest") for r in runs}
+        return self._records.digests(run["folder"] for run in runs)
 
     def _exported(self, runs: list[dict[str, Any]]) -> dict[str, Path]:
         return {

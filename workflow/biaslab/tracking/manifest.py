@@ -79,6 +79,5 @@ def _fingerprint(manifest: Manifest, records: Records) -> str:
     folders = [manifest["page"]]
     for name, study in manifest["studies"].items():
         folders += [run["folder"] for run in study["runs"]] + failures.stored(name)
-    content = {folder: (records.current(folder) or {}).get("digest") for folder in folders}
     root = artifact_root(uri)
-    return digest([uri, root and [str(root), root.is_dir()], content])
+    return digest([uri, root and [str(root), root.is_dir()], records.digests(folders)])

@@ -39,15 +39,14 @@ class Planner:
     device: str
 
     def evaluations(self, case: Case) -> Iterator[Run]:
+        kinds = None if case.images else {"gaussian"}
+        corruptions = {} if case.sweep else self.study.corruptions.model_dump(include=kinds)
         for seed in self.seeds:
             erm = self._train(case, "erm", seed)
             yield self._evaluate(case, erm, "weights")
             yield self._subspace(case, erm)
             if case.experiment == "ifm":
                 yield self._evaluate(case, erm, "neurons", {"margin": case.settings["margin"]})
-            corruptions = self.study.corruptions.model_dump(
-                include=set() if case.sweep else None if case.images else {"gaussian"}
-            )
             for trained in [erm, *(self._train(case, m, seed, erm) for m in case.setup.methods)]:
                 yield self._evaluate(case, trained, "accuracy", {"corruptions": corruptions})
 
