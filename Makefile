@@ -10,13 +10,16 @@ PINS := $(shell cat pyproject.toml constraints.txt | cksum | cut -d' ' -f1)
 INSTALLED := .venv/.installed-$(PINS)
 DEV_INSTALLED := .venv/.dev-installed-$(PINS)
 
-.PHONY: all ui test lint
+.PHONY: all ui test lint bench
 
 all: | $(INSTALLED)
 	$(RUN) biaslab run $(ARGS)
 
 ui: | $(INSTALLED)
 	$(RUN) biaslab ui $(ARGS)
+
+bench: | $(INSTALLED)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUN) benchmarks
 
 test: | $(DEV_INSTALLED)
 	$(RUN) pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)

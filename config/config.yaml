@@ -1,6 +1,7 @@
 # The defaults. --configfile and --config overlay them key by key; README.md here describes each.
 seeds: [0, 1, 2, 3, 4]
 device: auto
+backend: auto
 data_dir: data
 tracking_uri: null
 
@@ -131,3 +132,130 @@ simplicity:
   width:
     widths: [16, 32, 64, 128, 256]
     pool: 2
+
+# Every value in this section is ours.
+sensing:
+  experiments: [trajectories, phase, by_heterogeneity, by_step_size, by_batch_size, small_batch,
+                higher_rank, conditioning, overlap, quadratic, fixed_data]
+  dimension: 30
+  invariant_rank: 1
+  spurious_rank: 1
+  heterogeneity: 10
+  spurious_mean: 1
+  law: two_point
+  noise: 0
+  initial_scale: 0.001
+  learning_rate: 0.05
+  batch_size: 8000
+  steps: 400
+  sampler: auto
+  phase:
+    dimension: 12
+    laws: [two_point, interval]
+    heterogeneities: [0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24]
+    learning_rates: [0.01, 0.014, 0.02, 0.028, 0.04, 0.056, 0.08, 0.11, 0.16]
+    duration: 40
+  by_heterogeneity: {heterogeneities: [0, 2, 3, 4, 5, 6, 7, 8, 10, 14, 18, 22]}
+  by_step_size: {learning_rates: [0.007, 0.01, 0.015, 0.02, 0.03, 0.05, 0.08, 0.12, 0.3, 0.9]}
+  by_batch_size: {batch_sizes: [1, 4, 20, 80, 300, 1000, 2400, 8000, 32000]}
+  small_batch:
+    dimension: 30
+    rank: 5
+    batch_sizes: [20, 80]
+    heterogeneities: [0, 2, 10]
+    learning_rates: [0.005, 0.01, 0.05, 0.1]
+    duration: 15
+  higher_rank: {ranks: [1, 2, 3, 5], laws: [two_point, alternating], batch_size: 32000}
+  conditioning: {rank: 2, condition_numbers: [1, 2, 5], batch_size: 32000}
+  overlap: {cosines: [0, 0.05, 0.1, 0.2, 0.4]}
+  quadratic: {dimension: 12, batch_size: 4000}
+  fixed_data: {dimension: 5, rows: [40, 160, 640, 2560]}
+
+# The paper's sizes and step sizes are unknown to us. Every value in this section is ours.
+sharpness:
+  experiments: [collapse, small_start, time_scale, unequal, weight_decay, stability, many_samples,
+                activations]
+  samples: 5
+  dimension: 10
+  width: 6
+  activation: cubic
+  label_scale: 0.5
+  initial_scale: 0.3
+  learning_rate: 0.02
+  steps: 200000
+  noise: 1
+  radius: 0.1
+  small_start: {initial_scales: [0.001, 0.01, 0.1, 0.3]}
+  time_scale:
+    learning_rates: [0.0025, 0.005, 0.01, 0.02]
+    noise: 1
+    radii: [0.05, 0.1, 0.2]
+    flow_time: 10
+  unequal:
+    second_layer_spread: 0.5
+    label_scale: 1
+    names: [cubic, sinh, quintic]
+    learning_rate: 0.004
+    noise: 3
+    radius: 0.15
+    flow_time: 60
+  weight_decay: {weight_decays: [0, 0.00001, 0.0001, 0.001, 0.01, 0.1], learning_rate: 0.01, steps: 1000000}
+  stability:
+    label_scales: [0.2, 0.5, 1, 1.5]
+    weight_decays: [0.001, 0.01]
+    noises: [0, 1]
+    learning_rate: 0.01
+    steps: 1000000
+  many_samples:
+    samples: [20]
+    dimension: 5
+    width: 20
+    teachers: [1, 3]
+    learning_rate: 0.004
+    noise: 2
+    steps: 1500000
+  activations: {names: [cubic, quintic, sinh, cube, tanh, relu]}
+
+# Values marked "paper" are stated there. The others are ours.
+momentum:
+  experiments: [kernel_to_rich, prediction, rescaled_data, biased_scale, biased_start,
+                step_and_momentum, help_and_harm, flows, escape]
+  samples: 40       # paper
+  dimension: 100    # paper
+  nonzeros: 5       # paper
+  momentum: 0.9     # paper
+  scale: 0.01
+  batch_size: 4
+  tolerance: 1.0e-12
+  max_steps: 20000000
+  kernel_to_rich: {scales: [0.00001, 0.0001, 0.001, 0.01, 0.1, 1], learning_rate: 0.05}
+  prediction:
+    learning_rates: [0.00025, 0.0005, 0.001, 0.002, 0.004]
+    gd_learning_rates: [0.01, 0.02, 0.04]
+    bias: 0.3
+    tolerance: 1.0e-22
+  rescaled_data:
+    data_scales: [0.6, 0.2]   # paper
+    learning_rate: 0.03       # paper
+    scales: [0.0005, 0.003, 0.02, 0.1]
+    budget: 20000
+  biased_scale:
+    bias: 0.03                # paper
+    learning_rate: 0.1        # paper
+    signs: [negative, positive, random]
+    scales: [0.000003, 0.00001, 0.00003, 0.0001, 0.0003]
+    budget: 300
+  biased_start:
+    scale: 0.000046           # paper
+    learning_rate: 0.1        # paper
+    signs: [negative, positive, random]
+    biases: [0.01, 0.03, 0.1, 0.3, 1]
+    budget: 300
+  step_and_momentum:
+    scale: 0.00124                          # paper
+    learning_rates: [0.001, 0.005, 0.01]    # paper
+    momenta: [0.7, 0.8, 0.9]                # paper
+    budget: 10000
+  help_and_harm: {learning_rates: [0.001, 0.002, 0.005, 0.01], judged_at: 0.005, budget: 2000}
+  flows: {learning_rates: [0.000125, 0.00025, 0.0005, 0.001], duration: 0.5}
+  escape: {scales: [1.0e-16, 1.0e-14, 1.0e-12, 1.0e-10, 1.0e-8], learning_rate: 0.002, steps: 30000}

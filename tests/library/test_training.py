@@ -6,9 +6,8 @@ from functools import partial
 
 import pytest
 import torch
+from devices import RejectMixedDevices
 from torch.nn import functional as F
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from biaslab import methods
 from biaslab.methods import Recipe, TrainingData
@@ -158,13 +157,6 @@ def test_divergence_is_an_error_that_names_the_fix():
 def test_methods_that_need_shifted_inputs_say_so(name):
     with pytest.raises(ValueError, match="needs shifted inputs"):
         METHODS[name](replace(make_data(), unlabelled=None), RECIPE, [0])
-
-
-class RejectMixedDevices(TorchDispatchMode):
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        tensors = [t for t in tree_leaves((args, kwargs)) if torch.is_tensor(t) and t.ndim]
-        assert len({t.device for t in tensors}) <= 1, f"{function} mixes devices"
-        return function(*args, **(kwargs or {}))
 
 
 @pytest.mark.parametrize("name", METHODS)

@@ -23,8 +23,8 @@ def load(settings=None):
     return load_config(overlay, {name: study.settings for name, study in STUDIES.items()})
 
 
-def keys(settings=None, stage="train"):
-    runs = STUDIES["simplicity"].plan(load(settings)).runs
+def keys(settings=None, stage="train", study="simplicity"):
+    runs = STUDIES[study].plan(load(settings)).runs
     return {run.name: run.key for run in runs if run.stage == stage}
 
 
@@ -63,6 +63,15 @@ def keys(settings=None, stage="train"):
         ("simplicity.digits.lazy.methods", ["dbat"], ["digits.lazy.methods: dbat needs"]),
         ("simplicity.collage.hard", [4], ["2 different values"]),
         ("simplicity.collage.pool", 3, ["1, 2, 4, 7"]),
+        ("backend", "troch", ["mean torch?", "auto, compiled, torch"]),
+        ("sensing.heterogeneity", -1, ["sensing.heterogeneity cannot be -1", "at least 0"]),
+        ("sensing.dimension", 8, ["sensing.dimension: 8", "higher_rank", "at least 10"]),
+        ("sensing.spurious_rank", 5, ["sensing.fixed_data.dimension: 5", "at least 6"]),
+        ("sharpness.samples", 11, ["sharpness.samples: ", "linearly independent", "2 to 10"]),
+        ("sharpness.activation", "relu", ["sharpness.activation: ", "smooth"]),
+        ("sharpness.many_samples.width", 2, ["many_samples.teachers: ", "1 to 2"]),
+        ("momentum.momentum", 1, ["at least 0, below 1"]),
+        ("momentum.samples", 100, ["momentum.samples: 100", "1 to 99"]),
         ("simplicity.slabs.sets.lms5.nosie", 0, ["mean simplicity.slabs.sets.lms5.noise?"]),
     ],
 )
@@ -130,6 +139,27 @@ def test_values_that_arrive_as_text_give_the_same_keys():
 def test_a_setting_changes_the_keys_of_exactly_the_runs_that_use_it(settings, retrained):
     before, after = keys(), keys(settings)
     changed = {name for name, key in after.items() if before.get(name) != key}
+    assert changed == {name for name in after if re.search(retrained, name)}
+
+
+@pytest.mark.parametrize(
+    ("study", "settings", "retrained"),
+    [
+        ("sensing", {"sensing.heterogeneity": 3}, r"^(?!phase|small_batch|by_heterogeneity)"),
+        ("sensing", {"sensing.phase.duration": 3}, r"^phase"),
+        ("sensing", {"sensing.sampler": "explicit"}, r"_sgd"),
+        ("sensing", {"backend": "torch"}, r"^$"),
+        ("sharpness", {"sharpness.radius": 0.2}, r"^(collapse|activations) sam"),
+        ("sharpness", {"backend": "torch"}, r"."),
+        ("sharpness", {"device": "cuda"}, r"."),
+        ("sharpness", {"device": "cuda", "backend": "compiled"}, r"^$"),
+        ("momentum", {"momentum.batch_size": 2}, r" sgd "),
+        ("momentum", {"momentum.escape.steps": 9}, r"^escape"),
+    ],
+)
+def test_the_same_holds_for_the_studies_of_dynamics(study, settings, retrained):
+    before, after = keys(study=study), keys(settings, study=study)
+    changed = {name for name, key in after.items() if before[name] != key}
     assert changed == {name for name in after if re.search(retrained, name)}
 
 

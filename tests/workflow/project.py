@@ -10,6 +10,8 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
+from biaslab.studies.registry import STUDIES
+
 ROOT = Path(__file__).parents[2]
 SOURCES = ["Snakefile", "rules", "config", "profiles", "workflow", "environment.yml"]
 SOURCES += ["pyproject.toml", "README.md", "LICENSE", ".gitignore"]
@@ -31,11 +33,13 @@ class Project:
         self.results = path / "results"
 
     @classmethod
-    def create(cls, path):
+    def create(cls, path, studies=("simplicity",)):
+        """Only these studies are registered, so that the default target stays small."""
         path.mkdir()
         for name in SOURCES:
             copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy2
             copy(ROOT / name, path / name)
+        _keep_only(studies, path)
         (path / "small.yaml").write_text(yaml.safe_dump(SMALL))
         git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
         for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Copy"]):
@@ -88,11 +92,12 @@ class Project:
         path.write_text(text.replace(old, new, 1))
 
     def exports(self):
-        files = [self.results / "report.html", *(self.results / "simplicity").rglob("*.*")]
+        files = [self.results / "report.html"]
+        files += [path for study in STUDIES for path in (self.results / study).rglob("*.*")]
         return {path.relative_to(self.results).as_posix(): path.read_bytes() for path in files}
 
-    def table(self, name):
-        return pd.read_csv(self.results / "simplicity" / f"{name}.csv")
+    def table(self, name, study="simplicity"):
+        return pd.read_csv(self.results / study / f"{name}.csv")
 
     def stored(self, pattern):
         (path,) = (self.results / "store").glob(pattern)
@@ -101,6 +106,14 @@ class Project:
     def _record_times(self):
         records = self.results.glob("store/*/*/*/record.json")
         return {path: path.stat().st_mtime_ns for path in records if path.parts[-3] != "failed"}
+
+
+def _keep_only(studies, path):
+    registry = path / "workflow/biaslab/studies/registry.py"
+    for study in set(STUDIES) - set(studies):
+        registry.write_text(re.sub(rf' *"{study}": .*\n', "", registry.read_text()))
+        for config in path.glob("config/*.yaml"):
+            config.write_text(re.sub(rf"(?m)^{study}:\n(?:(?: .*)?\n)*", "", config.read_text()))
 
 
 def slabs(**settings):

@@ -7,11 +7,14 @@ import re
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 
 import numpy as np
 import pytest
 import torch
 from project import Project, slabs
+
+from biaslab.studies.registry import STUDIES
 
 
 def test_bad_config_stops_before_any_job_without_a_traceback(tmp_path):
@@ -103,7 +106,7 @@ def test_the_page_shows_users_text_as_text(project):
 
 
 def test_a_wheel_runs_every_experiment_in_an_empty_folder(tmp_path):
-    source, empty = Project.create(tmp_path / "source"), tmp_path / "empty"
+    source, empty = Project.create(tmp_path / "source", STUDIES), tmp_path / "empty"
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=source.path, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
@@ -128,7 +131,9 @@ def test_a_wheel_runs_every_experiment_in_an_empty_folder(tmp_path):
     ]
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     figures = [name.removesuffix(".png") for name in exports if name.endswith(".png")]
-    assert len(figures) == page.count("<figcaption>") == 14
+    assert len(figures) == page.count("<figcaption>")
+    counts = {"simplicity": 14, "sensing": 12, "sharpness": 9, "momentum": 11}
+    assert Counter(name.split("/")[0] for name in figures) == counts
     assert all(exports[f"{name}.pdf"].startswith(b"%PDF") for name in figures)
     assert all(exports[f"{name}.csv"].count(b"\n") > 1 for name in figures)
     metrics = installed.table("metrics")

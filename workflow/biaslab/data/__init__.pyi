@@ -1,7 +1,13 @@
 from .collage import digit_collage as digit_collage
 from .dataset import Dataset as Dataset
 from .dataset import Split as Split
+from .diagonal import DiagonalProblem as DiagonalProblem
+from .diagonal import diagonal_problem as diagonal_problem
 from .digits import mnist_digits as mnist_digits
 from .ifm import independent_features as independent_features
 from .ifm import point_masses as point_masses
+from .sensing import SensingProblem as SensingProblem
+from .sensing import sensing_problem as sensing_problem
 from .slabs import slab_set as slab_set
+from .two_layer import TwoLayerProblem as TwoLayerProblem
+from .two_layer import two_layer_problem as two_layer_problem

@@ -1,7 +1,15 @@
 from .diversity import MistakeDiversity as MistakeDiversity
 from .diversity import logit_correlation as logit_correlation
 from .diversity import mistake_diversity as mistake_diversity
+from .flatness import distinct_neurons as distinct_neurons
+from .flatness import hessian_trace as hessian_trace
+from .flatness import neuron_spread as neuron_spread
+from .flatness import sharpness as sharpness
+from .flatness import singular_value_ratio as singular_value_ratio
 from .mixing import MixingMetrics as MixingMetrics
 from .mixing import mixing_metrics as mixing_metrics
+from .recovery import SignalParts as SignalParts
+from .recovery import recovery_error as recovery_error
+from .recovery import signal_parts as signal_parts
 from .separability import linear_separability as linear_separability
 from .spectrum import effective_rank as effective_rank

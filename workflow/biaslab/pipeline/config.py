@@ -23,6 +23,7 @@ class Config(Settings):
 
     seeds: Sweep[Seed]
     device: Literal["auto", "cpu", "cuda"]
+    backend: Literal["auto", "compiled", "torch"]
     data_dir: Nullable[str]
     tracking_uri: Nullable[str]
 

@@ -14,6 +14,7 @@ _LIBRARIES = (
     "mlflow",
     "torch",
     "numpy",
+    "numba",
     "scipy",
     "scikit-learn",
     "pandas",

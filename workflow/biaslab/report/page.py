@@ -74,4 +74,6 @@ def _number(value: float | None, like: float) -> str:
     """With as many decimals as suit `like`, so that a value and its interval line up."""
     if value is None:
         return "–"
+    if 0 < abs(like) < 0.01:
+        return f"{value:.1e}".replace("e-0", "e-").replace("-", "−")
     return f"{value:.{3 if abs(like) < 2 else 2 if abs(like) < 20 else 1}f}".replace("-", "−")

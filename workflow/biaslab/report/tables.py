@@ -6,6 +6,16 @@ import pandas as pd
 
 from biaslab.pipeline.task import Task
 
+_GREEK = {
+    "γ": "gamma",
+    "η": "eta",
+    "θ": "theta",
+    "μ": "mu",
+    "ξ": "xi",
+    "σ": "sigma",
+    "τ": "tau",
+    "φ": "phi",
+}
 _LATEX = str.maketrans(
     {
         **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
@@ -17,8 +27,11 @@ _LATEX = str.maketrans(
         ">": "$>$",
         "±": r"$\pm$",
         "⊥": r"$_\perp$",
-        "γ": r"$\gamma$",
-        "σ": r"$\sigma$",
+        **{symbol: f"$\\{name}$" for symbol, name in _GREEK.items()},
+        **{symbol: f"$_{digit}$" for digit, symbol in enumerate("₀₁₂")},
+        **{symbol: f"$^{digit}$" for digit, symbol in enumerate("⁰¹²³⁴⁵")},
+        "″": "$''$",
+        "−": "$-$",
         "×": r"$\times$",
         "–": "--",
     }

@@ -6,6 +6,9 @@ from biaslab.pipeline.spec import Study
 
 STUDIES = {
     "simplicity": "biaslab.studies.simplicity.plan:STUDY",
+    "sensing": "biaslab.studies.sensing.plan:STUDY",
+    "sharpness": "biaslab.studies.sharpness.plan:STUDY",
+    "momentum": "biaslab.studies.momentum.plan:STUDY",
 }
 
 

@@ -97,7 +97,7 @@ class StudyEntries:
         entry = Entry(
             digest(self._digests(runs)),
             runs[0]["trial"] or specs[0]["name"],
-            "trial" if runs[0]["trial"] else _DATA,
+            _DATA if runs[0]["stage"] == "generate" else "trial",
             description=records[0]["notes"].get("description", ""),
             parent=parent.identity,
             tags={"experiment": parent.tags["experiment"], **_provenance(records[0])},

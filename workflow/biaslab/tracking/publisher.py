@@ -2,9 +2,11 @@
 
 import json
 import math
+import os
+import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,7 +39,11 @@ class _Published:
     tags: dict[str, str] = field(default_factory=dict)
     status: str = "RUNNING"
     deleted: bool = False
-    lost_artifacts: bool = False
+    folder: Path | None = None
+
+    @property
+    def lost_artifacts(self) -> bool:
+        return self.folder is not None and not self.folder.exists()
 
 
 class Publisher:
@@ -94,9 +100,11 @@ class Publisher:
                 info, tags = run.info, run.data.tags
                 if _IDENTITY in tags:
                     deleted = info.lifecycle_stage != "active"
-                    place = urlparse(info.artifact_uri)
-                    lost = place.scheme == "file" and not Path(unquote(place.path)).exists()
-                    yield tags[_IDENTITY], _Published(info.run_id, tags, info.status, deleted, lost)
+                    folder = _local_folder(info.artifact_uri)
+                    yield (
+                        tags[_IDENTITY],
+                        _Published(info.run_id, tags, info.status, deleted, folder),
+                    )
             if not (token := page.token):
                 return
 
@@ -109,14 +117,14 @@ class Publisher:
             "mlflow.source.type": "JOB",
         }
         run = self._client.create_run(self.experiment, _span(entry)[0], tags, entry.name)
-        return _Published(run.info.run_id)
+        return _Published(run.info.run_id, folder=_local_folder(run.info.artifact_uri))
 
     def _update(self, entry: Entry, run: _Published) -> None:
         """Every step can be repeated, and the content tag comes last, so a cut-off run resumes."""
         tags = {"current": str(entry.current).lower(), _OWNER: self._owner, _CONTENT: entry.content}
         tags |= {f"input.{role}": self._run_ids[source] for role, source in entry.inputs.items()}
         if run.lost_artifacts or run.tags.get(_CONTENT) != entry.content:
-            self._log_artifacts(entry, run.id)
+            self._log_artifacts(entry, run)
         if _CONTENT not in run.tags:
             self._log_values(entry, run.id)
         # A description that a user has edited is theirs.
@@ -180,15 +188,28 @@ class Publisher:
         if datasets:
             self._client.log_inputs(run_id, [DatasetInput(dataset) for dataset in datasets])
 
-    def _log_artifacts(self, entry: Entry, run_id: str) -> None:
+    def _log_artifacts(self, entry: Entry, run: _Published) -> None:
+        if run.folder is not None:  # The client would first read the whole run back.
+            _place_artifacts(entry, run.folder, shutil.copyfile)
+            return
         with tempfile.TemporaryDirectory() as staging:
-            for place, path in entry.artifacts.items():
-                target = Path(staging, place)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.symlink_to(path.resolve())
-                if target.name == "scores.parquet":  # The UI can show CSV, but not Parquet.
-                    pyarrow.csv.write_csv(pq.read_table(path), target.with_suffix(".csv"))
-            self._client.log_artifacts(run_id, staging)
+            _place_artifacts(entry, Path(staging), os.symlink)
+            self._client.log_artifacts(run.id, staging)
+
+
+def _place_artifacts(entry: Entry, folder: Path, put: Callable[[Path, Path], object]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for place, path in entry.artifacts.items():
+        target = folder / place
+        target.parent.mkdir(parents=True, exist_ok=True)
+        put(path.resolve(), target)
+        if target.name == "scores.parquet":  # The UI can show CSV, but not Parquet.
+            pyarrow.csv.write_csv(pq.read_table(path), target.with_suffix(".csv"))
+
+
+def _local_folder(artifact_uri: str) -> Path | None:
+    place = urlparse(artifact_uri)
+    return Path(unquote(place.path)) if place.scheme == "file" else None
 
 
 def _span(entry: Entry) -> tuple[int, int]:

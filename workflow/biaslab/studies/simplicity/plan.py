@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from biaslab.pipeline.outputs import Outputs
 from biaslab.pipeline.spec import Experiment, Plan, Run, Study
 from biaslab.studies.simplicity.config import Simplicity
 from biaslab.studies.simplicity.experiments import EXPERIMENTS
@@ -46,14 +47,12 @@ _TABLES = {
     "robustness": ("digits", "collage"),
 }
 
-_Evaluations = dict[str, list[Run]]
-
 
 def plan(config: Any) -> Plan:
     study: Simplicity = config.simplicity
     planner = Planner(study, config.seeds, config.device)
     chosen = {name: entry for name, entry in EXPERIMENTS.items() if name in study.experiments}
-    evaluations: _Evaluations = {
+    evaluations: dict[str, list[Run]] = {
         name: list(experiment(planner)) for name, (experiment, _) in chosen.items()
     }
     return Plan(
@@ -63,67 +62,20 @@ def plan(config: Any) -> Plan:
             name: Experiment(question, getattr(study, name).model_dump())
             for name, (_, question) in chosen.items()
         },
-        outputs=[*_figures(evaluations, study), *_tables(evaluations), *_summaries(evaluations)],
+        outputs=list(_outputs(Outputs(STUDY_NAME, PACKAGE, evaluations), study)),
         headlines=("accuracy", "effective_rank", "p_perp_pc", "p_pc"),
     )
 
 
-def _figures(evaluations: _Evaluations, study: Simplicity) -> Iterator[Run]:
+def _outputs(outputs: Outputs, study: Simplicity) -> Iterator[Run]:
     ensembles = {"orthop", "independent"} & {*study.digits.rich.methods, *study.digits.lazy.methods}
     for name, (experiment, function) in _FIGURES.items():
-        if experiment in evaluations and (ensembles or name != "digits_diversity"):
-            yield Run(
-                study=STUDY_NAME,
-                stage="figure",
-                name=name,
-                job="digits" if experiment in ("digits", "width") else "planted",
-                entry=f"{PACKAGE}.figures.{function}",
-                params={"name": name},
-                inputs=_inputs(evaluations, [experiment]),
-                exports=_exports("figures/", name, "png", "pdf", "csv"),
-                shown_in=(experiment,),
-            )
-
-
-def _tables(evaluations: _Evaluations) -> Iterator[Run]:
+        if ensembles or name != "digits_diversity":
+            job = "digits" if experiment in ("digits", "width") else "planted"
+            yield from outputs.figure(name, function, experiment, job)
     for name, experiments in _TABLES.items():
-        if present := [experiment for experiment in experiments if experiment in evaluations]:
-            yield Run(
-                study=STUDY_NAME,
-                stage="report",
-                name=name,
-                job="tables",
-                entry=f"{PACKAGE}.tables:{name}",
-                params={"name": name},
-                inputs=_inputs(evaluations, present),
-                exports=_exports("tables/", name, "md", "tex"),
-                shown_in=tuple(present),
-            )
-
-
-def _summaries(evaluations: _Evaluations) -> Iterator[Run]:
-    entries = {
-        "metrics": "biaslab.report.scores:write_metrics",
-        "claims": f"{PACKAGE}.claims:claims",
-    }
-    for name, entry in entries.items():
-        yield Run(
-            study=STUDY_NAME,
-            stage="report",
-            name=name,
-            job="tables",
-            entry=entry,
-            inputs=_inputs(evaluations, list(evaluations)),
-            exports=_exports("", name, "csv"),
-        )
-
-
-def _inputs(evaluations: _Evaluations, experiments: list[str]) -> dict[str, Run]:
-    return {run.name: run for experiment in experiments for run in evaluations[experiment]}
-
-
-def _exports(folder: str, name: str, *endings: str) -> dict[str, str]:
-    return {f"{name}.{ending}": f"{STUDY_NAME}/{folder}{name}.{ending}" for ending in endings}
+        yield from outputs.table(name, experiments)
+    yield from outputs.summaries()
 
 
 STUDY = Study(Simplicity, plan)

@@ -1,0 +1,1 @@
+"""Time our steps beside plain torch loops: `make bench`."""

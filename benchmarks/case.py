@@ -1,0 +1,34 @@
+"""What a benchmark consists of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+
+class Disagreement(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Side:
+    """`run` takes a number of steps, with its set-up and random draws, and gives the weights."""
+
+    run: Callable[[int], np.ndarray]
+    steps: int
+
+
+@dataclass(frozen=True)
+class Case:
+    """`check` raises Disagreement unless both sides compute the same thing."""
+
+    name: str
+    ours: Side
+    baseline: Side
+    check: Callable[[], None]
+    target: int
+
+
+def require_same(ours: np.ndarray, baseline: np.ndarray) -> None:
+    if not (gap := abs(ours - baseline).max()) < 1e-10:
+        raise Disagreement(f"Their weights differ by {gap:.2g}.")

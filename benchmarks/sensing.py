@@ -1,0 +1,73 @@
+"""HeteroSGD with d = 100 and m = 8000: the exact sampler against explicit measurements."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.stats import ks_2samp
+
+from benchmarks.case import Case, Disagreement, Side
+from biaslab.data import SensingProblem, sensing_problem
+from biaslab.methods import Descent, hetero_sgd
+
+PROBLEM, BATCH_SIZE, LEARNING_RATE = sensing_problem(100), 8000, 0.05
+_DRAWS = 4000
+
+
+def ours(
+    steps: int, problem: SensingProblem = PROBLEM, rows: int = BATCH_SIZE, seed: int = 0
+) -> np.ndarray:
+    run = hetero_sgd(problem, Descent(LEARNING_RATE, steps), batch_size=rows, seed=seed)
+    if run.outcome != "completed":
+        raise Disagreement(f"Our run {run.outcome} after {run.times[-1]} of {steps} steps.")
+    return run.final
+
+
+def baseline(
+    steps: int, problem: SensingProblem = PROBLEM, rows: int = BATCH_SIZE, seed: int = 0
+) -> np.ndarray:
+    generator = torch.Generator().manual_seed(seed)
+    u = torch.tensor(problem.start, requires_grad=True)
+    invariant, basis = torch.tensor(problem.invariant), torch.tensor(problem.spurious_basis)
+    optimiser = torch.optim.SGD([u], LEARNING_RATE)
+    # Against symmetric matrices Z measures as (Z + Zᵀ)/2 does, so that copy is saved.
+    z = torch.empty(rows, u.numel(), dtype=torch.float64)
+    for _ in range(steps):
+        signs = 2 * torch.randint(2, basis.shape[1:], generator=generator) - 1
+        strengths = problem.spurious_mean + problem.heterogeneity * signs
+        y = z.normal_(generator=generator) @ (invariant + basis * strengths @ basis.T).flatten()
+        loss = torch.nn.functional.mse_loss(z @ (u @ u.T).flatten(), y) / 4
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    return u.detach().numpy()
+
+
+def check_small_batches() -> None:
+    """Kolmogorov-Smirnov tests on one step with four rows, where a wrong sampler shows most."""
+    problem = sensing_problem(5, heterogeneity=2, initial_scale=0.5)
+    moves = np.array(
+        [[side(1, problem, 4, seed) for seed in range(_DRAWS)] for side in (ours, baseline)]
+    )
+    moves -= problem.start
+    along = [(moves * matrix).sum((2, 3)) for matrix in (problem.invariant, problem.pooled)]
+    for statistic in (*along, moves[..., 0, 1], np.linalg.norm(moves, axis=(2, 3))):
+        if (p_value := ks_2samp(*statistic).pvalue) < 1e-3:
+            raise Disagreement(f"Their steps differ in distribution: p = {p_value:.2g}.")
+
+
+def check_full_size() -> None:
+    """At the timed size, one step has enough entries to measure the size of its noise."""
+    problem = replace(PROBLEM, heterogeneity=0)
+    expected = hetero_sgd(problem, Descent(LEARNING_RATE, 1), batch_size=None).final
+    mine, theirs = (np.linalg.norm(side(1, problem) - expected) for side in (ours, baseline))
+    if not 0.93 < mine / theirs < 1.07:
+        raise Disagreement(f"Our step has {mine / theirs:.2f} times the noise.")
+
+
+def check() -> None:
+    check_small_batches()
+    check_full_size()
+
+
+CASE = Case("sensing_step", Side(ours, 1000), Side(baseline, 2), check, target=1500)

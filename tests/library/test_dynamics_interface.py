@@ -1,0 +1,193 @@
+"""What the sensing, two-layer and diagonal algorithms share: batches, devices and bad input."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from devices import RejectMixedDevices
+
+from biaslab import data, methods
+from biaslab.methods import Descent, Flow, _diagonal_torch, _two_layer_torch
+from biaslab.methods import _sensing_batches as batches
+from biaslab.methods._diagonal_state import Rule
+from biaslab.methods.diagonal_flows import _accelerate
+from biaslab.methods.sensing import SensingSteps
+from biaslab.methods.two_layer_flows import _downhill, _flatter
+from biaslab.metrics import recovery_error
+from biaslab.models._activations import ACTIVATIONS
+
+SENSING = data.sensing_problem(5, 1, 2, initial_scale=0.3, heterogeneity=2, noise=0.1)
+QUADRATIC = replace(SENSING, measurement="quadratic")
+TWO_LAYER, DIAGONAL = data.two_layer_problem(), data.diagonal_problem(6, 9, 2)
+RANDOM = {
+    "hetero": partial(methods.hetero_sgd, SENSING),
+    "pooled by counts": partial(methods.pooled_sgd, SENSING),
+    "pooled by projection": partial(methods.pooled_sgd, replace(SENSING, law="interval")),
+    "explicit": partial(methods.pooled_sgd, QUADRATIC, batch_size=30),
+    "fixed": partial(methods.hetero_sgd, SENSING.with_fixed_data(20), batch_size=3),
+    "sgd": partial(methods.two_layer_sgd, TWO_LAYER),
+    "label noise": partial(methods.label_noise_sgd, TWO_LAYER),
+    "sam": partial(methods.one_sam, TWO_LAYER),
+    "diagonal sgd": partial(methods.diagonal_sgd, DIAGONAL, batch_size=3),
+}
+DESCENTS = RANDOM | {
+    "pooled gd": partial(methods.pooled_gd, SENSING),
+    "gd": partial(methods.diagonal_gd, DIAGONAL),
+    "heavy ball": partial(methods.heavy_ball, DIAGONAL),
+    "nesterov": partial(methods.nesterov, DIAGONAL),
+}
+FLOWS = {
+    "two-layer flow": partial(methods.two_layer_gradient_flow, TWO_LAYER),
+    "sharpness flow": partial(methods.sharpness_flow, TWO_LAYER),
+    "gradient flow": partial(methods.diagonal_gradient_flow, DIAGONAL),
+    "heavy ball flow": partial(methods.heavy_ball_flow, DIAGONAL, learning_rate=0.01),
+    "nesterov flow": partial(methods.nesterov_flow, DIAGONAL, learning_rate=0.01),
+}
+
+
+@pytest.mark.parametrize("name", RANDOM)
+def test_a_seeds_run_depends_on_neither_its_batch_nor_what_is_kept(name):
+    alone = RANDOM[name](Descent(0.01, 300, keep=1), seed=4)
+    other, batched = RANDOM[name](Descent(0.01, 300, keep=[1, 8, 299]), seed=[3, 4])
+    assert list(batched.times) == [0, 1, 8, 299, 300] and batched.weights.dtype == np.float64
+    np.testing.assert_allclose(batched.final, alone.final, atol=1e-12)
+    assert abs(other.final - alone.final).max() > 1e-5
+
+
+def test_problems_of_several_shapes_and_kinds_come_back_in_order():
+    problems = [
+        TWO_LAYER,
+        data.two_layer_problem(width=3),
+        replace(TWO_LAYER, activation="tanh"),
+    ] * 2
+    descent = Descent(0.01, 20, backend="torch")
+    for seed, run in enumerate(methods.one_sam(problems, descent, seed=range(6))):
+        np.testing.assert_allclose(
+            run.final, methods.one_sam(problems[seed], descent, seed=seed).final
+        )
+
+
+@pytest.mark.parametrize("name", FLOWS)
+def test_the_two_integrators_agree(name):
+    scipys, torchs = (FLOWS[name](Flow(2, keep=4, backend=each)) for each in ("compiled", "torch"))
+    assert list(torchs.times) == [0, 0.5, 1, 1.5, 2]
+    np.testing.assert_allclose(torchs.weights, scipys.weights, atol=1e-6)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", DESCENTS | FLOWS)
+def test_the_gpu_agrees_with_the_cpu(name):
+    plan = Flow(2, keep=4) if name in FLOWS else Descent(0.01, 300)
+    cpu, gpu = ((DESCENTS | FLOWS)[name](replace(plan, device=each)) for each in ("cpu", "cuda"))
+    np.testing.assert_allclose(gpu.weights, cpu.weights, atol=1e-6)
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "problem", "rows"),
+    [
+        (batches.Population, QUADRATIC, 0),
+        (batches.ExactByEnvironment, SENSING, 4),
+        (batches.ExactByProjection, SENSING, 4),
+        (batches.Explicit, SENSING, 4),
+        (batches.Explicit, QUADRATIC, 4),
+        (batches.Fixed, SENSING.with_fixed_data(5), 4),
+        (batches.Fixed, SENSING.with_fixed_data(5), 0),
+    ],
+)
+def test_sensing_steps_stay_on_the_device_and_never_read_it_back(kind, problem, rows, pooled):
+    with RejectMixedDevices():
+        steps = SensingSteps(
+            [problem] * 2, [0, 1], kind([problem] * 2, rows, pooled, False, "meta"), 0.1
+        )
+        assert steps(2).weights.is_meta
+
+
+def test_the_other_steps_and_the_flows_fields_do_too():
+    def empty(*shape):
+        return torch.empty(2, *shape, dtype=torch.float64, device="meta")
+
+    with RejectMixedDevices():
+        for name, phi in ACTIVATIONS.items():
+            problems = [replace(TWO_LAYER, activation=name)] * 2
+            steps = _two_layer_torch.TorchSteps(problems, np.ones(2), "meta")
+            assert steps(np.zeros((2, 3), int), 0.1, 1, 0.1, 0.1).weights.is_meta
+            assert _downhill(phi, empty(6, 9), empty(5, 9), empty(5), empty(6)).shape == (2, 6, 9)
+            assert _flatter(phi, empty(6, 5), empty(5, 5), empty(5), empty(6)).shape == (2, 6, 5)
+        rule = Rule(0.1, 0.9, 0.9, 50)
+        steps = _diagonal_torch.TorchSteps([DIAGONAL] * 2, rule, np.ones((2, 2)), "meta")
+        steps.take(2, None)
+        steps.take(2, np.zeros((2, 2, 3), int))
+        assert steps.state.weights.is_meta
+        assert _accelerate(0.1, 0.9, empty(2, 2, 9), empty(6, 9), empty(6)).shape == (2, 2, 2, 9)
+
+
+USE_KERNELS = """
+import sys
+from biaslab import data, methods
+from biaslab.methods import _diagonal_kernel, _two_layer_kernel
+methods.one_sam(data.two_layer_problem(), methods.Descent(0.01, 5))
+methods.label_noise_sgd(data.two_layer_problem(), methods.Descent(1, 5), noise=1)
+methods.heavy_ball(data.diagonal_problem(), methods.Descent(0.01, 5))
+methods.diagonal_sgd(data.diagonal_problem(), methods.Descent(1, 5), tolerance=0)
+stats = [module.take_steps.stats for module in (_diagonal_kernel, _two_layer_kernel)]
+print(sum(len(each.cache_misses) for each in stats), "torch" in sys.modules)
+"""
+
+
+def test_each_kernel_is_compiled_once_and_kept_on_disk_and_needs_no_torch(tmp_path):
+    environment = os.environ | {
+        "NUMBA_CACHE_DIR": str(tmp_path),
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    command = [sys.executable, "-c", USE_KERNELS]
+    printed = [subprocess.check_output(command, env=environment, text=True) for _ in range(2)]
+    assert printed == ["2 False\n", "0 False\n"]
+
+
+def test_problems_take_tensors_frames_and_single_precision():
+    x, y = torch.tensor(DIAGONAL.x, dtype=torch.float32, requires_grad=True), pd.Series(DIAGONAL.y)
+    run = methods.heavy_ball(data.DiagonalProblem(x, y), Descent(0.01, 50))
+    assert run.final.dtype == np.float64
+    np.testing.assert_allclose(
+        run.final, DESCENTS["heavy ball"](Descent(0.01, 50)).final, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("form", [np.array, torch.tensor, pd.DataFrame, list])
+def test_recovery_error(form):
+    estimate, truth = form([[4, 4], [0, 2]]), form([[1, 0], [0, 2]])
+    assert recovery_error(estimate, truth) == pytest.approx(5)
+    assert recovery_error(estimate, truth, relative=True) == pytest.approx(5**0.5)
+    assert recovery_error(form([3, 4]), [0, 0]) == pytest.approx(5)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: recovery_error([1, 2], [[1, 2], [3, 4]]), "one shape"),
+        (lambda: recovery_error([np.nan], [1]), "estimate holds NaN"),
+        (lambda: recovery_error([1], [0], relative=True), "all zeros"),
+        (lambda: Descent(0, 10), "learning_rate must be a number above 0"),
+        (lambda: Descent(0.1, 1e5), "steps must be a whole number"),
+        (lambda: Descent(0.1, 9, backend="numpy"), "one of auto, compiled, torch"),
+        (lambda: Flow(1, backend="compiled", device="cuda"), "runs on the CPU"),
+        (lambda: data.DiagonalProblem(np.eye(3), [1, 2]), r"y must have shape \(3\)"),
+        (lambda: data.two_layer_problem(activation="gelu"), "one of cubic"),
+        (lambda: data.sensing_problem(4, 3, 2), "at least 5"),
+        (lambda: replace(SENSING, spurious_basis=np.ones((5, 1))), "orthonormal"),
+        (lambda: methods.heavy_ball(DIAGONAL, Descent(1, 1), momentum=1), "below 1"),
+        (lambda: methods.one_sam([TWO_LAYER] * 3, Descent(1, 1), seed=[0, 1]), "each of the 3"),
+        (lambda: methods.one_sam(DIAGONAL, Descent(1, 1)), "takes a TwoLayerProblem"),
+        (lambda: methods.sharpness_flow(TWO_LAYER, Descent(1, 1)), "takes a Flow"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()

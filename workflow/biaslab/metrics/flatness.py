@@ -1,0 +1,49 @@
+"""How sharp a two-layer network is, and how alike its neurons are."""
+
+from typing import Any
+
+import numpy as np
+
+from biaslab._numeric import finite_floats
+from biaslab.data.two_layer import TwoLayerProblem
+from biaslab.models._activations import ACTIVATIONS
+
+
+def sharpness(problem: TwoLayerProblem, weights: Any) -> float:
+    """S = (1/n) Σᵢ ‖∇f(xᵢ)‖²: the trace of the loss's Hessian wherever the loss is zero."""
+    slopes = ACTIVATIONS[problem.activation].first(_features(problem, weights))
+    return float(np.mean(problem.second_layer**2 @ slopes**2 * np.square(problem.x).sum(1)))
+
+
+def hessian_trace(problem: TwoLayerProblem, weights: Any) -> float:
+    """The trace at any loss: S plus the residuals' term."""
+    bends = problem.second_layer @ ACTIVATIONS[problem.activation].second(
+        _features(problem, weights)
+    )
+    off_manifold = np.mean(problem.residuals(weights) * bends * np.square(problem.x).sum(1))
+    return sharpness(problem, weights) + float(off_manifold)
+
+
+def singular_value_ratio(matrix: Any) -> float:
+    """σ₂/σ₁, which is 0 at rank one or below."""
+    values = np.linalg.svd(finite_floats(matrix, "matrix", (None, None)), compute_uv=False)
+    return float(values[1] / values[0]) if len(values) > 1 and values[0] else 0.0
+
+
+def neuron_spread(features: Any) -> float:
+    """‖Z − its mean over neurons‖, for Z with a row per neuron."""
+    z = finite_floats(features, "features", (None, None))
+    return float(np.linalg.norm(z - z.mean(0)))
+
+
+def distinct_neurons(features: Any, tolerance: float = 0.02) -> int:
+    """The clusters among Z's rows, where rows within `tolerance` on every sample are linked."""
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial.distance import cdist
+
+    z = finite_floats(features, "features", (None, None))
+    return int(connected_components(cdist(z, z, "chebyshev") <= tolerance)[0])
+
+
+def _features(problem: TwoLayerProblem, weights: Any) -> np.ndarray:
+    return problem.features(finite_floats(weights, "weights", problem.start.shape))

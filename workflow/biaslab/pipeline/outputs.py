@@ -1,0 +1,72 @@
+"""The runs that a study ends in: figures, tables, metrics.csv and claims.csv."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from biaslab.pipeline.spec import Run
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """`evaluations` has the runs of each chosen experiment. Entries are looked up in `package`.
+
+    An output none of whose experiments was chosen is left out.
+    """
+
+    study: str
+    package: str
+    evaluations: Mapping[str, Sequence[Run]]
+
+    def figure(self, name: str, function: str, experiment: str, job: str) -> Iterator[Run]:
+        """`function` is a `module:function` under figures/."""
+        exports = self._exports("figures/", name, "png", "pdf", "csv")
+        return self._shown("figure", job, name, f"figures.{function}", [experiment], exports)
+
+    def table(self, name: str, experiments: Sequence[str]) -> Iterator[Run]:
+        """`name` is a function in tables.py."""
+        exports = self._exports("tables/", name, "md", "tex")
+        return self._shown("report", "tables", name, f"tables:{name}", experiments, exports)
+
+    def summaries(self) -> Iterator[Run]:
+        entries = {
+            "metrics": "biaslab.report.scores:write_metrics",
+            "claims": f"{self.package}.claims:claims",
+        }
+        for name, entry in entries.items():
+            yield Run(
+                study=self.study,
+                stage="report",
+                name=name,
+                job="tables",
+                entry=entry,
+                inputs=self._inputs(list(self.evaluations)),
+                exports=self._exports("", name, "csv"),
+            )
+
+    def _shown(
+        self,
+        stage: str,
+        job: str,
+        name: str,
+        entry: str,
+        experiments: Sequence[str],
+        exports: Mapping[str, str],
+    ) -> Iterator[Run]:
+        if present := [experiment for experiment in experiments if experiment in self.evaluations]:
+            yield Run(
+                study=self.study,
+                stage=stage,
+                name=name,
+                job=job,
+                entry=f"{self.package}.{entry}",
+                params={"name": name},
+                inputs=self._inputs(present),
+                exports=exports,
+                shown_in=tuple(present),
+            )
+
+    def _inputs(self, experiments: Sequence[str]) -> dict[str, Run]:
+        return {run.name: run for experiment in experiments for run in self.evaluations[experiment]}
+
+    def _exports(self, folder: str, name: str, *endings: str) -> dict[str, str]:
+        return {f"{name}.{ending}": f"{self.study}/{folder}{name}.{ending}" for ending in endings}

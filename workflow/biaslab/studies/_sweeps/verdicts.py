@@ -1,0 +1,58 @@
+"""Judge claims about runs that may have diverged, or not converged."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from biaslab.pipeline.task import Task
+from biaslab.report.claims import Judgement, Rule, judge, save_claims
+from biaslab.report.scores import gather
+from biaslab.studies._sweeps.frames import UNFINISHED
+
+Judge = Callable[[pd.DataFrame], Iterator[Judgement]]
+
+
+def judge_experiments(task: Task, judges: Mapping[str, Judge]) -> None:
+    """Each judge gets its experiment's runs, if that was chosen."""
+    judgements: list[Judgement] = []
+    for experiment, runs in gather(task, "runs").groupby("experiment", sort=False):
+        if experiment in judges:
+            judgements += judges[str(experiment)](runs)
+    save_claims(task, judgements)
+
+
+def judge_runs(
+    claim: str,
+    statement: str,
+    rule: Rule,
+    runs: pd.DataFrame,
+    statistic: str | Callable[[pd.DataFrame], float],
+    *,
+    subject: str | None = None,
+    counts_outcomes: bool = False,
+) -> Judgement:
+    """`statistic` is a column to average over each seed's runs, or a function of those runs.
+
+    The claim fails if every run diverged, or every run of the method that is its `subject`. Any
+    other unfinished run leaves it inconclusive, so that the survivors cannot speak for the rest,
+    unless the statistic itself `counts_outcomes`.
+    """
+    unmeasured = judge(claim, statement, rule, [])
+    if runs.empty:
+        return unmeasured
+    if not counts_outcomes:
+        own = runs[runs["method"] == subject] if subject else runs
+        if (own["outcome"] == "diverged").all():
+            return replace(unmeasured, verdict="fails", reason=f"All {len(own)} runs diverged.")
+        counts = runs["outcome"].map(UNFINISHED).value_counts()
+        if reasons := [f"{count} of {len(runs)} runs {what}." for what, count in counts.items()]:
+            return replace(unmeasured, reason=" ".join(reasons))
+    try:
+        values = [
+            rows[statistic].mean(skipna=False) if isinstance(statistic, str) else statistic(rows)
+            for _, rows in runs.groupby("seed")
+        ]
+    except KeyError:  # No run has the measurement.
+        return unmeasured
+    return unmeasured if pd.isna(values).all() else judge(claim, statement, rule, values)

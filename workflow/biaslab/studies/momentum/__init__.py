@@ -1,0 +1,1 @@
+"""Momentum changes the limit of diagonal linear networks (Lyu et al., 2025)."""

@@ -1,0 +1,107 @@
+"""What the study produces."""
+
+from biaslab.pipeline.spec import Study
+from biaslab.studies._sweeps.planning import Sweep, SweepStudy
+from biaslab.studies.momentum import experiments
+from biaslab.studies.momentum.config import Momentum
+
+_EXPERIMENTS = {
+    "kernel_to_rich": Sweep(
+        experiments.kernel_to_rich,
+        "How does GD's limit move from the l2 to the l1 interpolator?",
+        "interpolators",
+        "theory",
+        {"kernel_to_rich": "limits:kernel_to_rich"},
+    ),
+    "prediction": Sweep(
+        experiments.prediction,
+        "Does the theorem predict where each method ends?",
+        "prediction",
+        "theory",
+        {
+            "prediction": "limits:prediction",
+            "predicted_limit": "limits:predicted_limit",
+            "shrinkage": "limits:shrinkage",
+        },
+    ),
+    "rescaled_data": Sweep(
+        experiments.rescaled_data,
+        "The paper's figure 1: the initial scale, with rescaled data.",
+        "recovery",
+        "rescaled",
+        {"rescaled_data": "comparisons:rescaled_data"},
+    ),
+    "biased_scale": Sweep(
+        experiments.biased_scale,
+        "The paper's figure 2(a): the initial scale, from a biased start.",
+        "recovery",
+        "biased",
+        {"biased_scale": "comparisons:biased_scale"},
+    ),
+    "biased_start": Sweep(
+        experiments.biased_start,
+        "The paper's figure 2(b): the bias of the start.",
+        "recovery",
+        "biased",
+        {"biased_start": "comparisons:biased_start"},
+    ),
+    "step_and_momentum": Sweep(
+        experiments.step_and_momentum,
+        "The paper's figure 3: the step size and the momentum.",
+        "recovery",
+        "steps",
+        {"step_and_momentum": "comparisons:step_and_momentum"},
+    ),
+    "help_and_harm": Sweep(
+        experiments.help_and_harm,
+        "On which data does momentum recover the truth better than GD?",
+        "recovery",
+        "steps",
+        {"help_and_harm": "comparisons:help_and_harm"},
+    ),
+    "flows": Sweep(
+        experiments.flows,
+        "How closely does each flow follow the iterates?",
+        "flow_accuracy",
+        "theory",
+        {"flow_accuracy": "dynamics:flow_accuracy"},
+    ),
+    "escape": Sweep(
+        experiments.escape,
+        "Does momentum leave the saddle at zero sooner?",
+        "escape",
+        "theory",
+        {"escape": "dynamics:escape"},
+    ),
+}
+
+_GD = "biaslab.methods.diagonal:diagonal_gd"
+_STUDY = SweepStudy(
+    name="momentum",
+    title="Momentum changes the limit of diagonal linear networks",
+    introduction=(
+        "After Lyu, Wang, Wang and Zhu (2025). The network θ = u² − v² fits a sparse truth θ* from "
+        "fewer samples than dimensions, and D is ‖θ − θ*‖². Gradient flow (GF) ends at the "
+        "minimiser of an entropy that depends on the initial scale ξ = uv. The theorem says that "
+        "momentum μ replaces ξ by a smaller ξ̄, and adds an offset R that holds the initial "
+        "gradient. Runs go on to convergence unless a budget is named."
+    ),
+    data_description="Synthetic sparse regression, after Lyu, Wang, Wang and Zhu (2025).",
+    problem="biaslab.data.diagonal:diagonal_problem",
+    methods={
+        "gd": _GD,
+        "gd_rescaled": _GD,
+        "gd_matched": _GD,
+        "sgd": "biaslab.methods.diagonal:diagonal_sgd",
+        "heavy_ball": "biaslab.methods.diagonal:heavy_ball",
+        "nesterov": "biaslab.methods.diagonal:nesterov",
+        "gradient_flow": "biaslab.methods.diagonal_flows:diagonal_gradient_flow",
+        "heavy_ball_flow": "biaslab.methods.diagonal_flows:heavy_ball_flow",
+        "nesterov_flow": "biaslab.methods.diagonal_flows:nesterov_flow",
+    },
+    experiments=_EXPERIMENTS,
+    tables={name: [name] for name in ("prediction", "help_and_harm", "flows", "escape")},
+    headlines=("diverged", "not_converged"),
+)
+
+STUDY = Study(Momentum, _STUDY.plan)

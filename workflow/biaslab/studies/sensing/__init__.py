@@ -1,0 +1,1 @@
+"""One environment per batch removes the spurious signal (Xu, Gu and Fang, 2024)."""

@@ -1,0 +1,112 @@
+"""What the study produces."""
+
+from biaslab.pipeline.spec import Study
+from biaslab.studies._sweeps.planning import Sweep, SweepStudy
+from biaslab.studies.sensing import experiments
+from biaslab.studies.sensing.config import Sensing
+
+_EXPERIMENTS = {
+    "trajectories": Sweep(
+        experiments.trajectories,
+        "Which signal does each method recover?",
+        "over_time",
+        "sweeps",
+        {"trajectories": "over_time:trajectories", "decomposition": "over_time:decomposition"},
+    ),
+    "phase": Sweep(
+        experiments.phase,
+        "At which heterogeneity and step size does the spurious part die?",
+        "at_the_end",
+        "grids",
+        {"phase_diagram": "phase:phase_diagram"},
+    ),
+    "by_heterogeneity": Sweep(
+        experiments.by_heterogeneity,
+        "How much heterogeneity does HeteroSGD need?",
+        "at_the_end",
+        "sweeps",
+        {"heterogeneity": "transitions:heterogeneity"},
+    ),
+    "by_step_size": Sweep(
+        experiments.by_step_size,
+        "How large a step does HeteroSGD need, and does any rescue pooled training?",
+        "at_the_end",
+        "sweeps",
+        {"step_size": "transitions:step_size"},
+    ),
+    "by_batch_size": Sweep(
+        experiments.by_batch_size,
+        "How does the error fall with the batch size?",
+        "at_the_end",
+        "sweeps",
+        {"batch_size": "batches:batch_size"},
+    ),
+    "small_batch": Sweep(
+        experiments.small_batch,
+        "What happens with small batches at a higher rank?",
+        "at_the_end",
+        "grids",
+        {"small_batch": "batches:small_batch"},
+    ),
+    "higher_rank": Sweep(
+        experiments.higher_rank,
+        "Does the effect survive a higher rank?",
+        "at_the_end",
+        "sweeps",
+        {"higher_rank": "signals:higher_rank"},
+    ),
+    "conditioning": Sweep(
+        experiments.conditioning,
+        "Is a weak invariant direction recovered too?",
+        "over_time",
+        "sweeps",
+        {"conditioning": "over_time:conditioning"},
+    ),
+    "overlap": Sweep(
+        experiments.overlap,
+        "What if the two subspaces are not orthogonal?",
+        "at_the_end",
+        "sweeps",
+        {"overlap": "signals:overlap"},
+    ),
+    "quadratic": Sweep(
+        experiments.quadratic,
+        "Does a network with quadratic activations behave alike?",
+        "over_time",
+        "sweeps",
+        {"quadratic": "over_time:quadratic"},
+    ),
+    "fixed_data": Sweep(
+        experiments.fixed_data,
+        "What if the same measurements are reused at every step?",
+        "at_the_end",
+        "sweeps",
+        {"fixed_data": "batches:fixed_data"},
+    ),
+}
+
+_STUDY = SweepStudy(
+    name="sensing",
+    title="One environment per batch removes the spurious signal",
+    introduction=(
+        "After Xu, Gu and Fang (2024). A matrix UUᵀ is fitted to random measurements. Every "
+        "environment shares the invariant signal A*, and adds a spurious one whose strength is "
+        "μ ± M. HeteroSGD draws each batch of m rows from one environment, and pooled training "
+        "mixes them; the pooled target is A* plus the mean spurious signal. R and Q are U's "
+        "invariant and spurious parts, scaled to be 1 when learnt, and E is the rest. A run's "
+        "value is its median over the last half of its steps."
+    ),
+    data_description="Synthetic matrix sensing problems, after Xu, Gu and Fang (2024).",
+    problem="biaslab.studies.sensing.generate:problem",
+    methods={
+        "hetero_sgd": "biaslab.methods.sensing:hetero_sgd",
+        "pooled_sgd": "biaslab.methods.sensing:pooled_sgd",
+        "pooled_gd": "biaslab.methods.sensing:pooled_gd",
+    },
+    experiments=_EXPERIMENTS,
+    tables={"recovery": ["trajectories", "quadratic"], "small_batch": ["small_batch"]},
+    headlines=("recovery_error", "pooled_error", "spurious_part", "diverged"),
+    has_kernels=False,
+)
+
+STUDY = Study(Sensing, _STUDY.plan)

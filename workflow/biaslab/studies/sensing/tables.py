@@ -1,0 +1,30 @@
+"""The study's tables: one function each."""
+
+from biaslab.pipeline.task import Task
+from biaslab.studies._sweeps.cells import save_medians
+from biaslab.studies._sweeps.frames import read
+from biaslab.studies.sensing.labels import MEASURES, METHODS
+
+
+def recovery(task: Task) -> None:
+    runs = read(task, "centre", *MEASURES)
+    models = runs["centre"].map({False: "Quadratic network", True: "Quadratic network, centred"})
+    save_medians(
+        task,
+        runs.assign(method=runs["method"].map(METHODS), model=models.fillna("Matrix sensing")),
+        {"model": "Model", "method": "Method"},
+        MEASURES,
+        "Frobenius errors and the parts of U, over the last half of the steps.",
+    )
+
+
+def small_batch(task: Task) -> None:
+    runs = read(task, "recovery_error", "pooled_error", "invariant_norm", "pooled_norm")
+    save_medians(
+        task,
+        runs.assign(method=runs["method"].map(METHODS)),
+        {"method": "Method", "batch_size": "m", "heterogeneity": "M", "learning_rate": "η"},
+        {measure: MEASURES[measure] for measure in ("recovery_error", "pooled_error")},
+        "Errors with small batches, against each target. U = 0 would score "
+        f"{runs['invariant_norm'].median():.2f} and {runs['pooled_norm'].median():.2f}.",
+    )

@@ -1,0 +1,1 @@
+"""Label noise and 1-SAM collapse the features to rank one (Gatmiry et al., 2024)."""

@@ -1,0 +1,35 @@
+"""How many steps the collapse takes."""
+
+from biaslab.pipeline.task import Task
+from biaslab.report.scores import select
+from biaslab.report.style import panels
+from biaslab.studies._sweeps.drawing import finish, predicted, shades, sweep
+from biaslab.studies._sweeps.frames import read
+from biaslab.studies._sweeps.ticks import plain_ticks
+from biaslab.studies.sharpness.figures.looks import LOOKS
+
+
+def time_scale(task: Task) -> None:
+    runs = read(task, "tenfold_steps", "predicted_steps", "time_ratio")
+    noisy, sam = select(runs, method="label_noise"), select(runs, method="sam")
+    radii = shades(sam["radius"], "1-SAM, ρ", LOOKS["sam"].colour)
+    figure, axes = panels(3)
+    for axis, measure in [(axes[0], "tenfold_steps"), (axes[2], "time_ratio")]:
+        sweep(axis, noisy, "learning_rate", measure, LOOKS)
+    for axis, measure in [(axes[1], "tenfold_steps"), (axes[2], "time_ratio")]:
+        sweep(axis, sam, "learning_rate", measure, radii, hue="radius")
+    predicted(axes[0], noisy, "learning_rate", "predicted_steps", "The flow")
+    for _, rows in sam.groupby("radius"):
+        predicted(axes[1], rows, "learning_rate", "predicted_steps", "The flow")
+    for axis, title in zip(axes, ["Label noise: 1/η²", "1-SAM: 1/ηρ²"], strict=False):
+        axis.set(title=title, ylabel="Steps", yscale="log")
+    predicted(axes[2], noisy.assign(one=1), "learning_rate", "one", "The flow")
+    axes[2].set(title="Against the flow", ylabel="Measured / predicted")
+    for axis in axes:
+        plain_ticks(axis, noisy["learning_rate"])
+        axis.set_xlabel("Step size η")
+    caption = (
+        "The steps until the neurons' spread has fallen tenfold, from a start at zero loss. The "
+        "dashed prediction has no fitted constant, and both methods approach it as η shrinks."
+    )
+    finish(task, figure, runs, caption, columns=5)

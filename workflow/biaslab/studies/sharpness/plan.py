@@ -1,0 +1,93 @@
+"""What the study produces."""
+
+from biaslab.pipeline.spec import Study
+from biaslab.studies._sweeps.planning import Sweep, SweepStudy
+from biaslab.studies.sharpness import experiments
+from biaslab.studies.sharpness.config import Sharpness
+
+_EXPERIMENTS = {
+    "collapse": Sweep(
+        experiments.collapse,
+        "Which methods reach the flattest network, whose features have rank one?",
+        "over_time",
+        "collapse",
+        {
+            "collapse": "over_time:collapse",
+            "singular_values": "over_time:singular_values",
+        },
+    ),
+    "small_start": Sweep(
+        experiments.small_start,
+        "Can a tiny start fake the collapse?",
+        "at_the_end",
+        "collapse",
+        {"small_start": "limits:small_start"},
+    ),
+    "time_scale": Sweep(
+        experiments.time_scale,
+        "How many steps does the collapse take?",
+        "time_scale",
+        "collapse",
+        {"time_scale": "time_scale:time_scale"},
+    ),
+    "unequal": Sweep(
+        experiments.unequal,
+        "What has rank one when the second layer's weights differ?",
+        "at_the_end",
+        "variants",
+        {"unequal": "limits:unequal"},
+    ),
+    "weight_decay": Sweep(
+        experiments.weight_decay,
+        "Does weight decay collapse the weights too?",
+        "with_decay",
+        "collapse",
+        {"weight_decay": "decay:weight_decay"},
+    ),
+    "stability": Sweep(
+        experiments.stability,
+        "When does weight decay break the collapse?",
+        "with_decay",
+        "collapse",
+        {"stability": "decay:stability"},
+    ),
+    "many_samples": Sweep(
+        experiments.many_samples,
+        "What is left of the collapse with more samples than dimensions?",
+        "at_the_end",
+        "variants",
+        {"many_samples": "limits:many_samples"},
+    ),
+    "activations": Sweep(
+        experiments.activations,
+        "Do activations outside the assumption collapse?",
+        "at_the_end",
+        "collapse",
+        {"activations": "limits:activations"},
+    ),
+}
+
+_STUDY = SweepStudy(
+    name="sharpness",
+    title="Label noise and 1-SAM collapse the features to rank one",
+    introduction=(
+        "After Gatmiry, Li, Reddi and Jegelka (2024). A two-layer network with a fixed second "
+        "layer fits n samples in d dimensions. Its features Z are the pre-activations, with a row "
+        "per neuron, and σ₂/σ₁ is the ratio of their top two singular values. The sharpness S is "
+        "the Hessian's trace at zero loss, and S* is its minimum there. For small steps, "
+        "label-noise SGD and 1-SAM follow one flow towards S*, whose time is τ."
+    ),
+    data_description="Synthetic regression problems, after Gatmiry, Li, Reddi and Jegelka (2024).",
+    problem="biaslab.studies.sharpness.generate:problem",
+    methods={
+        "sgd": "biaslab.methods.two_layer:two_layer_sgd",
+        "label_noise": "biaslab.methods.two_layer:label_noise_sgd",
+        "sam": "biaslab.methods.two_layer:one_sam",
+        "flow": "biaslab.methods.two_layer_flows:sharpness_flow",
+    },
+    experiments=_EXPERIMENTS,
+    tables={"collapse": ["collapse"], "unequal": ["unequal"], "many_samples": ["many_samples"]},
+    headlines=("feature_ratio", "relative_sharpness", "loss", "diverged"),
+)
+
+STUDY = Study(Sharpness, _STUDY.plan)

@@ -1,0 +1,16 @@
+from ._flow_time import flow_time as flow_time
+from ._inertia import inertia as inertia
+from .momentum import effective_scale as effective_scale
+from .momentum import entropy_offset as entropy_offset
+from .momentum import escape_steps_per_decade as escape_steps_per_decade
+from .sensing import critical_heterogeneity as critical_heterogeneity
+from .sensing import critical_learning_rate as critical_learning_rate
+from .sensing import noise_floor as noise_floor
+from .sensing import scalar_path as scalar_path
+from .sensing import spurious_growth_rate as spurious_growth_rate
+from .sensing import spurious_level as spurious_level
+from .sharpness import collapse_rate as collapse_rate
+from .sharpness import collapse_stability as collapse_stability
+from .sharpness import flattest_weights as flattest_weights
+from .sharpness import has_flattest_solution as has_flattest_solution
+from .sharpness import largest_stable_step as largest_stable_step

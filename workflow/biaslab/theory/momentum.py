@@ -1,0 +1,57 @@
+"""Where a diagonal linear network ends, after Lyu, Wang, Wang and Zhu (2025).
+
+Up to O(η²), it ends at `methods.entropy_minimiser` of `effective_scale` and `entropy_offset`.
+"""
+
+import numpy as np
+
+from biaslab.data.diagonal import DiagonalProblem
+from biaslab.theory._inertia import inertia
+
+
+def effective_scale(
+    problem: DiagonalProblem,
+    gradient_integral: np.ndarray,
+    learning_rate: float,
+    momentum: float = 0.0,
+    *,
+    nesterov: bool = False,
+) -> np.ndarray:
+    """ξ̄ = ξ·exp(−8α ∫g² dt/(1 − μ)²), one for each coordinate.
+
+    The integral comes from the finished run, so ξ̄ explains a limit and does not forecast it.
+    It holds while no weight crosses zero.
+    """
+    mass = inertia(learning_rate, momentum, nesterov=nesterov)
+    return problem.scale * np.exp(-8 * mass * np.asarray(gradient_integral) / (1 - momentum) ** 2)
+
+
+def entropy_offset(
+    problem: DiagonalProblem,
+    learning_rate: float = 0.0,
+    momentum: float = 0.0,
+    *,
+    nesterov: bool = False,
+) -> np.ndarray:
+    """R = ¼ asinh(s + 4α·g(0)·√(1 + s²)/(1 − μ)), with s = θ(0)/2ξ and g the gradient in θ.
+
+    Without a step size it is gradient flow's ¼ asinh(s), which is 0 for an unbiased start.
+    """
+    start = problem.predictor(problem.start) / (2 * problem.scale)
+    gradient = problem.residuals(problem.start) @ problem.x / len(problem.y)
+    push = 4 * inertia(learning_rate, momentum, nesterov=nesterov) * gradient / (1 - momentum)
+    return np.arcsinh(start + push * np.hypot(1, start)) / 4
+
+
+def escape_steps_per_decade(
+    problem: DiagonalProblem, learning_rate: float, momentum: float = 0.0, *, nesterov: bool = False
+) -> float:
+    """The extra steps to leave the saddle at 0 for each tenfold smaller ξ: ln(10)/(2 ln z).
+
+    With a = 2η·max|Xᵀy|/n, the fastest weight grows by the larger root z of z² − (1 + μ + a)z + μ,
+    or of z² − (1 + μ)(1 + a)z + μ(1 + a) for Nesterov.
+    """
+    pull = 2 * learning_rate * abs(problem.y @ problem.x).max() / len(problem.y)
+    ahead = momentum * pull if nesterov else 0
+    growth = np.roots([1, -(1 + momentum + pull + ahead), momentum + ahead]).real.max()
+    return float(np.log(10) / (2 * np.log(growth))) if pull else np.inf
