@@ -26,16 +26,18 @@ def ours(
 def baseline(
     steps: int, problem: SensingProblem = PROBLEM, rows: int = BATCH_SIZE, seed: int = 0
 ) -> np.ndarray:
-    generator = torch.Generator().manual_seed(seed)
+    # The same generator as ours. torch's own would more than double the baseline's time.
+    rng = np.random.Generator(np.random.SFC64(seed))
     u = torch.tensor(problem.start, requires_grad=True)
     invariant, basis = torch.tensor(problem.invariant), torch.tensor(problem.spurious_basis)
     optimiser = torch.optim.SGD([u], LEARNING_RATE)
     # Against symmetric matrices Z measures as (Z + Zᵀ)/2 does, so that copy is saved.
     z = torch.empty(rows, u.numel(), dtype=torch.float64)
     for _ in range(steps):
-        signs = 2 * torch.randint(2, basis.shape[1:], generator=generator) - 1
+        signs = torch.tensor(2.0 * rng.integers(2, size=basis.shape[1]) - 1)
         strengths = problem.spurious_mean + problem.heterogeneity * signs
-        y = z.normal_(generator=generator) @ (invariant + basis * strengths @ basis.T).flatten()
+        rng.standard_normal(out=z.numpy())
+        y = z @ (invariant + basis * strengths @ basis.T).flatten()
         loss = torch.nn.functional.mse_loss(z @ (u @ u.T).flatten(), y) / 4
         optimiser.zero_grad()
         loss.backward()

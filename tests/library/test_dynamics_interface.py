@@ -12,8 +12,8 @@ import pytest
 import torch
 from devices import RejectMixedDevices
 
-from biaslab import data, methods
-from biaslab.methods import Descent, Flow, _diagonal_torch, _two_layer_torch
+from biaslab import data, methods, theory
+from biaslab.methods import Descent, Flow, _diagonal_torch, _ode, _two_layer_torch
 from biaslab.methods import _sensing_batches as batches
 from biaslab.methods._diagonal_state import Rule
 from biaslab.methods.diagonal_flows import _accelerate
@@ -128,6 +128,15 @@ def test_the_other_steps_and_the_flows_fields_do_too():
         assert _accelerate(0.1, 0.9, empty(2, 2, 9), empty(6, 9), empty(6)).shape == (2, 2, 2, 9)
 
 
+@pytest.mark.parametrize("backend", ["compiled", "torch"])
+def test_an_integrator_that_gives_up_says_so_and_spares_the_rest_of_the_batch(backend, monkeypatch):
+    monkeypatch.setattr(_ode, "_MOST_EVALUATIONS", 1000)
+    problems = [replace(DIAGONAL, scale=1e4), DIAGONAL]
+    with pytest.warns(RuntimeWarning, match="gave up"):
+        runs = methods.diagonal_gradient_flow(problems, Flow(1, keep=2, backend=backend))
+    assert [run.outcome for run in runs] == ["not_converged", "completed"]
+
+
 USE_KERNELS = """
 import sys
 from biaslab import data, methods
@@ -174,6 +183,15 @@ def test_recovery_error(form):
         (lambda: recovery_error([1, 2], [[1, 2], [3, 4]]), "one shape"),
         (lambda: recovery_error([np.nan], [1]), "estimate holds NaN"),
         (lambda: recovery_error([1], [0], relative=True), "all zeros"),
+        (lambda: theory.critical_heterogeneity(0.05, law="uniform"), "law must be one of"),
+        (lambda: theory.spurious_growth_rate(np.ones(2), 10), "learning_rate must be a number"),
+        (lambda: theory.noise_floor(QUADRATIC, 0.05, 100), "new Gaussian measurements"),
+        (lambda: data.sensing_problem(condition_number=5), "invariant_rank from 2"),
+        (
+            lambda: methods.one_sam(problems=TWO_LAYER, descent=Descent(1, 1), seed=None),
+            "seed must",
+        ),
+        (lambda: methods.sharpness_flow(replace(TWO_LAYER, activation="relu"), Flow(1)), "smooth"),
         (lambda: Descent(0, 10), "learning_rate must be a number above 0"),
         (lambda: Descent(0.1, 1e5), "steps must be a whole number"),
         (lambda: Descent(0.1, 9, backend="numpy"), "one of auto, compiled, torch"),

@@ -34,7 +34,7 @@ def keys(settings=None, stage="train", study="simplicity"):
         ("sedes", [0], ["sedes is not a known key", "mean seeds?", "Allowed here: seeds, device"]),
         ("simplicity.ifm.stpes", 1, ["simplicity.ifm.stpes is not", "mean simplicity.ifm.steps?"]),
         ("simplicity.seeds", [0], ["mean seeds?"]),
-        ("batch_size", 1, ["mean simplicity.sgd.batch_size?"]),
+        ("warmup", 0, ["mean simplicity.sgd.warmup?"]),
         ("device", "cdua", ["device cannot be 'cdua'", "mean cuda?", "auto, cpu, cuda"]),
         ("seeds", 3, ["seeds cannot be 3", "a list"]),
         ("seeds", [], ["1 or more"]),

@@ -28,8 +28,13 @@ def runs(*outcomes, error=0.1):
     ],
 )
 def test_survivors_do_not_speak_for_the_other_seeds(outcomes, verdict, reason):
-    result = judge_runs("c", "s", Rule("error", below=1), runs(*outcomes), "error")
+    result = judge_runs("c", "s", Rule("error", below=1), runs(*outcomes), "error", subject="a")
     assert (result.verdict, result.reason) == (verdict, reason)
+
+
+def test_divergence_does_not_refute_a_control():
+    result = judge_runs("c", "s", Rule("error", above=1), runs("diverged", "diverged"), "error")
+    assert (result.verdict, result.reason) == ("inconclusive", "2 of 2 runs diverged.")
 
 
 def test_a_sweep_draws_finished_runs_and_counts_the_others():

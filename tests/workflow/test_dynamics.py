@@ -126,14 +126,23 @@ def test_runs_that_all_blow_up_or_stop_short_still_give_figures_and_verdicts(tmp
     project = Project.create(tmp_path / "project", STUDIES)
     config = {
         "sensing": {"heterogeneity": 1000, "experiments": ["trajectories", "higher_rank"]},
-        "sharpness": {"learning_rate": 5, "experiments": ["collapse", "activations"]},
-        "momentum": {"max_steps": 20, "experiments": ["prediction", "help_and_harm"]},
+        "sharpness": {
+            "experiments": ["collapse", "weight_decay"],
+            "learning_rate": 5,
+            "weight_decay": {"learning_rate": 5},
+        },
+        "momentum": {
+            "experiments": ["prediction", "help_and_harm", "escape"],
+            "max_steps": 20,
+            "escape": {"learning_rate": 20},
+        },
     }
     project.build(config=config, configfile="config/smoke.yaml")
     assert_every_number_is_finite(project)
     verdict = verdicts(project)["verdict"]
     assert list(verdict[["hetero_recovers_invariant", "sam_rank_one"]]) == ["fails"] * 2
-    assert verdict["momentum_helps_centred"] == "inconclusive"
+    assert set(verdict[["momentum_helps_centred", "plain_sgd_stays_high_rank"]]) == {"inconclusive"}
+    assert set(project.table("figures/escape", "momentum")["outcome"]) == {"diverged"}
     page = (project.results / "report.html").read_text()
     assert "All 2 runs diverged." in page and "6 of 6 runs did not converge." in page
     hetero = project.table("metrics", "sensing").query("method == 'hetero_sgd'")

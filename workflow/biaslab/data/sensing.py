@@ -14,6 +14,8 @@ from biaslab._numeric import (
 )
 from biaslab._streams import stream
 
+LAWS = ("two_point", "interval", "alternating")
+
 
 @dataclass(frozen=True, eq=False)
 class SensingProblem:
@@ -45,7 +47,7 @@ class SensingProblem:
     def __post_init__(self) -> None:
         require_from_zero(heterogeneity=self.heterogeneity, noise=self.noise)
         finite_floats(self.spurious_mean, "spurious_mean", ())
-        require_choice("law", self.law, ("two_point", "interval", "alternating"))
+        require_choice("law", self.law, LAWS)
         require_choice("measurement", self.measurement, ("gaussian", "quadratic"))
         dimension, rank = self._convert("invariant_basis", None, None).shape
         self._convert("spurious_basis", dimension, None)
@@ -133,6 +135,8 @@ def sensing_problem(
         raise ValueError(
             f"dimension must be at least {invariant_rank + spurious_rank}, both ranks."
         )
+    if condition_number < 1 or (condition_number > 1 and invariant_rank == 1):
+        raise ValueError("condition_number must be 1, or above it with an invariant_rank from 2.")
     rng = stream(seed, "subspaces")
     invariant = _orthonormal(rng.standard_normal((dimension, invariant_rank)))
     spurious = rng.standard_normal((dimension, spurious_rank))

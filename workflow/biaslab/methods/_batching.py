@@ -30,17 +30,17 @@ def one_or_many(
 ) -> OneOrMany[Problem, Options, Result]:
     """The function sees problems of one shape and kind, and a `seed` for each if it takes one.
 
-    Several seeds for one problem repeat the problem.
+    Several seeds for one problem repeat the problem. One seed for several gives them equal draws.
     """
     parameters = signature(function).parameters
     listed, plan, *_ = parameters.values()
     (problem_type,), is_random = get_args(listed.annotation), "seed" in parameters
 
     @wraps(function)
-    def call(given: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def call(problems: Any, *args: Any, **kwargs: Any) -> Any:
         seed = kwargs.get("seed", 0)
-        many_problems, many_seeds = isinstance(given, Sequence), np.ndim(seed) > 0
-        problems = given if many_problems else [given] * np.size(seed)
+        many_problems, many_seeds = isinstance(problems, Sequence), np.ndim(seed) > 0
+        problems = problems if many_problems else [problems] * np.size(seed)
         for value in problems:
             _require(problem_type, value, function)
         _require(plan.annotation, args[0] if args else kwargs.get(plan.name), function)

@@ -1,5 +1,6 @@
 """Integrate a batch of autonomous ODEs, with scipy or with torchdiffeq."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -56,6 +57,14 @@ class _Path:
         self.converged = bool(self._has_converged and self._has_converged(self._run, state))
 
     def trajectory(self, times: np.ndarray) -> Trajectory:
+        if not self.converged and len(self.states) < len(times):
+            warnings.warn(
+                f"The integrator gave up after time {times[len(self.states) - 1]:g}. The flow is "
+                "too "
+                "stiff or singular there: try a shorter duration or a larger rtol.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
         completed = self._has_converged is None and len(self.states) == len(times)
         outcome = "converged" if self.converged else "completed" if completed else "not_converged"
         return Trajectory(times[: len(self.states)], np.array(self.states), outcome)

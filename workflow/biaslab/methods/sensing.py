@@ -102,6 +102,8 @@ def _choose(
     require_choice("sampler", sampler, ("auto", "exact", "explicit"))
     if batch_size is not None:
         require_counts(batch_size=batch_size)
+    if centre and batch_size == 1:
+        raise ValueError("Centring leaves nothing of a batch of one. Use a batch_size from 2.")
     has_shortcut = problem.x is None and problem.measurement == "gaussian" and not centre
     if sampler == "exact" and not has_shortcut:
         raise ValueError(

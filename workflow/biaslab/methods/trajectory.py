@@ -28,6 +28,8 @@ class _Options:
         require_choice("backend", self.backend, ("auto", "compiled", "torch"))
         if np.ndim(self.keep) == 0:
             require_counts(keep=self.keep)
+        if self.device == "auto":
+            raise ValueError("device must name one of torch's, such as cpu or cuda, not auto.")
         if self.backend == "compiled" and str(self.device) != "cpu":
             raise ValueError(f"The compiled back end runs on the CPU. Use torch on {self.device}.")
 
@@ -79,10 +81,11 @@ class Flow(_Options):
 class Trajectory:
     """The kept `weights` along the first axis, at `times`: step numbers, or a flow's time.
 
-    The weights are always finite. A run that ends early ends with its last iterate. `outcome` is
+    The weights are always finite. A descent that ends early ends with its last iterate, and a
+    flow with the last kept time that it reached. `outcome` is
         `completed`: it ran its course, and no tolerance was asked for.
         `converged`: it met its tolerance.
-        `not_converged`: it ran out of steps or time first, or a flow's integrator gave up.
+        `not_converged`: it ran out of steps or time first, or a flow's integrator gave up and warned.
         `diverged`: it blew up.
     """
 

@@ -28,6 +28,8 @@ def two_layer_gradient_flow(
     """
     require_from_zero(tolerance=tolerance or 0)
 
+    if problems[0].activation == "relu":
+        raise ValueError("Flows need a smooth activation, which relu is not. Use two_layer_sgd.")
     field = partial(_downhill, ACTIVATIONS[problems[0].activation])
     constants = [stack(problems, name) for name in ("x", "y", "second_layer")]
 
@@ -63,8 +65,6 @@ def sharpness_flow(problems: _Problems, flow: Flow) -> list[Trajectory]:
             "The sharpness flow needs linearly independent inputs, so no more samples than "
             "dimensions. Use label_noise_sgd or one_sam on these."
         )
-    if problems[0].activation == "relu":
-        raise ValueError("The sharpness flow needs a smooth activation, which relu is not.")
     settled = settle(problems, flow.backend, flow.device)
     runs = [Trajectory(np.zeros(1), run.final[None], "not_converged") for run in settled]
     if fitted := [index for index, run in enumerate(settled) if run.outcome == "converged"]:

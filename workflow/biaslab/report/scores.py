@@ -39,10 +39,14 @@ def write_csv(frame: pd.DataFrame, task: Task, name: str) -> None:
     whole = [
         column
         for column in frame.select_dtypes("float")
-        if column != "value" and (frame[column].dropna() % 1 == 0).all()
+        if column != "value" and _is_whole(frame[column].dropna())
     ]
     frame = frame.astype(dict.fromkeys(whole, "Int64"))
     frame.to_csv(task.folder / f"{name}.csv", index=False, lineterminator="\n")
+
+
+def _is_whole(values: pd.Series) -> bool:
+    return bool(((values % 1 == 0) & (values.abs() < 2**53)).all())
 
 
 def write_metrics(task: Task) -> None:

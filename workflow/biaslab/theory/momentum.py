@@ -5,6 +5,7 @@ Up to O(η²), it ends at `methods.entropy_minimiser` of `effective_scale` and `
 
 import numpy as np
 
+from biaslab._numeric import require_from_zero, require_positive
 from biaslab.data.diagonal import DiagonalProblem
 from biaslab.theory._inertia import inertia
 
@@ -51,6 +52,8 @@ def escape_steps_per_decade(
     With a = 2η·max|Xᵀy|/n, the fastest weight grows by the larger root z of z² − (1 + μ + a)z + μ,
     or of z² − (1 + μ)(1 + a)z + μ(1 + a) for Nesterov.
     """
+    require_positive(learning_rate=learning_rate)
+    require_from_zero(momentum=momentum, below=1)
     pull = 2 * learning_rate * abs(problem.y @ problem.x).max() / len(problem.y)
     ahead = momentum * pull if nesterov else 0
     growth = np.roots([1, -(1 + momentum + pull + ahead), momentum + ahead]).real.max()

@@ -2,14 +2,21 @@
 
 import numpy as np
 
-from biaslab._numeric import require_positive
-from biaslab.data.sensing import SensingProblem
+from biaslab._numeric import (
+    finite_floats,
+    require_choice,
+    require_counts,
+    require_from_zero,
+    require_positive,
+)
+from biaslab.data.sensing import LAWS, SensingProblem
 
 
 def spurious_growth_rate(
     learning_rate: float, heterogeneity: float, spurious_mean: float = 1.0, law: str = "two_point"
 ) -> float:
     """λ = E log |1 + ηs| per step. A small spurious part dies out exactly when λ < 0."""
+    _check(learning_rate, heterogeneity, spurious_mean, law)
     ends = 1 + learning_rate * (spurious_mean + np.array([-1.0, 1.0]) * heterogeneity)
     with np.errstate(divide="ignore"):
         if law != "interval" or heterogeneity == 0:
@@ -27,7 +34,7 @@ def critical_heterogeneity(
     """
     from scipy.optimize import brentq
 
-    require_positive(learning_rate=learning_rate)
+    _check(learning_rate, 0, spurious_mean, law)
     if spurious_mean <= 0:
         return 0.0
     if law != "interval":
@@ -43,6 +50,7 @@ def critical_heterogeneity(
 
 def critical_learning_rate(heterogeneity: float, spurious_mean: float = 1.0) -> float:
     """η = 2μ/(M² − μ²), above which the two-point law suppresses the spurious part."""
+    _check(1, heterogeneity, spurious_mean, "two_point")
     if spurious_mean <= 0:
         return 0.0
     excess = heterogeneity**2 - spurious_mean**2
@@ -53,6 +61,7 @@ def spurious_level(
     learning_rate: float, heterogeneity: float, spurious_mean: float = 1.0, law: str = "two_point"
 ) -> float:
     """The time average of q² below the threshold, to first order in η: μ − η·Var(s)/2."""
+    _check(learning_rate, heterogeneity, spurious_mean, law)
     return max(0.0, spurious_mean - learning_rate * _variance(heterogeneity, law) / 2)
 
 
@@ -63,6 +72,12 @@ def noise_floor(
 
     It is √(η(d − 1)·k·v/((2 − η)m)), for a fit of rank k whose residuals have the variance v.
     """
+    require_positive(learning_rate=learning_rate)
+    require_counts(batch_size=batch_size)
+    if problem.measurement != "gaussian" or problem.x is not None:
+        raise ValueError("The noise floor is derived for new Gaussian measurements at every step.")
+    if pooled and problem.spurious_mean <= 0:
+        raise ValueError("The pooled noise floor needs a spurious_mean above 0, which UUᵀ can fit.")
     (dimension, invariant), spurious = (
         problem.invariant_basis.shape,
         problem.spurious_basis.shape[1],
@@ -84,6 +99,13 @@ def scalar_path(start: float, learning_rate: float, strengths: np.ndarray) -> np
         for strength in strengths:
             path.append(path[-1] * (1 + learning_rate * (strength - path[-1] ** 2)))
     return np.array(path)
+
+
+def _check(learning_rate: float, heterogeneity: float, spurious_mean: float, law: str) -> None:
+    require_positive(learning_rate=learning_rate)
+    require_from_zero(heterogeneity=heterogeneity)
+    finite_floats(spurious_mean, "spurious_mean", ())
+    require_choice("law", law, LAWS)
 
 
 def _variance(heterogeneity: float, law: str) -> float:

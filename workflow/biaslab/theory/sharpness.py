@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from biaslab._numeric import require_from_zero
 from biaslab.data.two_layer import TwoLayerProblem
 from biaslab.models._activations import ACTIVATIONS, Activation
 
@@ -52,6 +53,7 @@ def collapse_stability(
 
     It is the smallest eigenvalue of λ[K⁻¹ − diag((K⁻¹ν)·φ″(ν)/φ′(ν))] + ησ²·diag(h)/4.
     """
+    require_from_zero(learning_rate=learning_rate, noise=noise, weight_decay=weight_decay)
     phi, shared = _checked(problem), _shared_features(problem)
     inverse = np.linalg.inv(problem.x @ problem.x.T)
     decay = inverse - np.diag(inverse @ shared * phi.second(shared) / phi.first(shared))

@@ -17,6 +17,7 @@ class Sweep:
     """An experiment. `measure` names a function in the study's evaluate.py.
 
     Experiments with one `job` share a process. `figures` maps names to `module:function`.
+    `problem` replaces the study's.
     """
 
     cases: Callable[[Any], Iterator[Case]]
@@ -24,6 +25,7 @@ class Sweep:
     measure: str
     job: str
     figures: Mapping[str, str]
+    problem: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +101,11 @@ class SweepStudy:
         for seed in config.seeds:
             drawn = Trial(experiment, "problems", {}, seed)
             data = run(
-                "generate", "problems", drawn, params=data_params, calls={"problem": self.problem}
+                "generate",
+                "problems",
+                drawn,
+                params=data_params,
+                calls={"problem": sweep.problem or self.problem},
             )
             trials = {method: Trial(experiment, method, {}, seed) for method in grids}
             trained = {

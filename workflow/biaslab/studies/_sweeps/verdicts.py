@@ -34,16 +34,16 @@ def judge_runs(
 ) -> Judgement:
     """`statistic` is a column to average over each seed's runs, or a function of those runs.
 
-    The claim fails if every run diverged, or every run of the method that is its `subject`. Any
-    other unfinished run leaves it inconclusive, so that the survivors cannot speak for the rest,
+    A claim that the method `subject` achieves something fails if all its runs diverged. Any other
+    unfinished run leaves a claim inconclusive, so that the survivors cannot speak for the rest,
     unless the statistic itself `counts_outcomes`.
     """
     unmeasured = judge(claim, statement, rule, [])
     if runs.empty:
         return unmeasured
     if not counts_outcomes:
-        own = runs[runs["method"] == subject] if subject else runs
-        if (own["outcome"] == "diverged").all():
+        own = runs[runs["method"] == subject]
+        if not own.empty and (own["outcome"] == "diverged").all():
             return replace(unmeasured, verdict="fails", reason=f"All {len(own)} runs diverged.")
         counts = runs["outcome"].map(UNFINISHED).value_counts()
         if reasons := [f"{count} of {len(runs)} runs {what}." for what, count in counts.items()]:

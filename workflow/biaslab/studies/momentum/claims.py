@@ -36,6 +36,7 @@ def _kernel_to_rich(runs: pd.DataFrame) -> Iterator[Judgement]:
         Rule("relative distance", below=0.01),
         select(runs, scale=large),
         "l2_distance",
+        subject="gd",
     )
     yield judge_runs(
         "small_scale_gives_l1",
@@ -43,6 +44,7 @@ def _kernel_to_rich(runs: pd.DataFrame) -> Iterator[Judgement]:
         Rule("relative distance", below=0.1),
         select(runs, scale=small),
         "l1_distance",
+        subject="gd",
     )
 
 
@@ -56,6 +58,7 @@ def _prediction(runs: pd.DataFrame) -> Iterator[Judgement]:
         Rule("relative distance", below=3e-3),
         gd,
         "flow_miss",
+        subject="gd",
     )
     heavy = _at_smallest_step(unbiased, "heavy_ball")
     both = _at_smallest_step(unbiased, "heavy_ball", "nesterov")
@@ -118,9 +121,11 @@ def _share(run: pd.DataFrame, with_it: str, without_it: str) -> float:
 def _beats_gd(claim: str, statement: str, runs: pd.DataFrame) -> Judgement:
     def against_best(rows: pd.DataFrame) -> float:
         errors = rows.set_index("method")["squared_error"]
-        return float(errors["heavy_ball"] / errors[_GDS].min())
+        return float(errors["heavy_ball"] / errors.drop("heavy_ball").min())
 
     compared = select(runs, method=[*_GDS, "heavy_ball"])
+    # If only the larger step blows up, the other is the better GD.
+    compared = compared.drop(select(compared, method="gd_rescaled", outcome="diverged").index)
     return judge_runs(claim, statement, _BEATS_GD, compared, against_best, subject="heavy_ball")
 
 

@@ -98,9 +98,10 @@ def flow_accuracy(sheet: Sheet) -> None:
 
 
 def escape(sheet: Sheet) -> None:
-    """A run has converged here once it has left the saddle, whatever it does later."""
+    """A run has converged here once it has left the saddle, unless it then blows up."""
     step = sheet.run.escape_step
-    sheet.outcome = "not_converged" if step is None else "converged"
+    if not sheet.diverged:
+        sheet.outcome = "not_converged" if step is None else "converged"
     sheet.add(
         escape_step=step,
         predicted_steps_per_decade=escape_steps_per_decade(sheet.problem, **_rule(sheet)),

@@ -1,6 +1,6 @@
 """The study's claims. Names that end in `_control` describe where the effect should vanish."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from biaslab.pipeline.task import Task
 from biaslab.report.claims import Judgement, Rule
 from biaslab.report.scores import select
+from biaslab.studies._sweeps.frames import finished
 from biaslab.studies._sweeps.verdicts import judge_experiments, judge_runs
 
 _RECOVERS = Rule("‖UUᵀ − A*‖", below=0.2)
@@ -31,6 +32,16 @@ def claims(task: Task) -> None:
     judge_experiments(task, judges)
 
 
+def _best(error: str, norm: str) -> Callable[[pd.DataFrame], float]:
+    """The smallest relative error. A seed whose runs all diverged did no better than U = 0."""
+
+    def smallest(runs: pd.DataFrame) -> float:
+        survivors = finished(runs)
+        return 1.0 if survivors.empty else float((survivors[error] / survivors[norm]).min())
+
+    return smallest
+
+
 def _trajectories(runs: pd.DataFrame) -> Iterator[Judgement]:
     hetero, pooled = (select(runs, method=method) for method in ("hetero_sgd", "pooled_sgd"))
     yield judge_runs(
@@ -39,6 +50,7 @@ def _trajectories(runs: pd.DataFrame) -> Iterator[Judgement]:
         _RECOVERS,
         hetero,
         "recovery_error",
+        subject="hetero_sgd",
     )
     yield judge_runs(
         "pooled_fits_spurious",
@@ -46,6 +58,7 @@ def _trajectories(runs: pd.DataFrame) -> Iterator[Judgement]:
         Rule("‖UUᵀ − pooled target‖", below=0.25),
         pooled,
         "pooled_error",
+        subject="pooled_sgd",
     )
     yield judge_runs(
         "pooled_misses_invariant",
@@ -93,9 +106,9 @@ def _step_size(runs: pd.DataFrame) -> Iterator[Judgement]:
     yield judge_runs(
         "no_step_size_rescues_pooled_gd",
         "PooledGD misses the invariant signal at every step size tried.",
-        Rule("smallest ‖UUᵀ − A*‖", above=0.8),
+        Rule("smallest error, relative to that of U = 0", above=0.8),
         select(runs, method="pooled_gd"),
-        lambda rows: rows["recovery_error"].min(),
+        _best("recovery_error", "invariant_norm"),
         counts_outcomes=True,
     )
 
@@ -121,7 +134,7 @@ def _small_batch(runs: pd.DataFrame) -> Iterator[Judgement]:
         f"{where} PooledSGD come near its pooled target.",
         rule,
         select(hardest, method="pooled_sgd"),
-        lambda rows: (rows["pooled_error"] / rows["pooled_norm"]).min(),
+        _best("pooled_error", "pooled_norm"),
         counts_outcomes=True,
     )
     yield judge_runs(
@@ -129,7 +142,7 @@ def _small_batch(runs: pd.DataFrame) -> Iterator[Judgement]:
         f"{where} HeteroSGD come near the invariant signal.",
         rule,
         select(hardest, method="hetero_sgd"),
-        lambda rows: (rows["recovery_error"] / rows["invariant_norm"]).min(),
+        _best("recovery_error", "invariant_norm"),
         counts_outcomes=True,
     )
 
@@ -142,6 +155,7 @@ def _higher_rank(runs: pd.DataFrame) -> Iterator[Judgement]:
         Rule("largest ‖UUᵀ − A*‖/‖A*‖ over the laws", below=0.2),
         select(runs, method="hetero_sgd", rank=rank),
         lambda rows: (rows["recovery_error"] / rows["invariant_norm"]).max(),
+        subject="hetero_sgd",
     )
 
 
@@ -153,6 +167,7 @@ def _conditioning(runs: pd.DataFrame) -> Iterator[Judgement]:
         Rule("their ratio", below=0.5),
         select(runs, condition_number=condition),
         lambda rows: rows["recovery_error"].item() * condition,
+        subject="hetero_sgd",
     )
 
 
@@ -163,6 +178,7 @@ def _overlap(runs: pd.DataFrame) -> Iterator[Judgement]:
         _RECOVERS,
         select(runs, method="hetero_sgd", subspaces="independent"),
         "recovery_error",
+        subject="hetero_sgd",
     )
 
 
@@ -173,6 +189,7 @@ def _quadratic(runs: pd.DataFrame) -> Iterator[Judgement]:
         _RECOVERS,
         select(runs, method="hetero_sgd", centre=False),
         "recovery_error",
+        subject="hetero_sgd",
     )
     yield judge_runs(
         "centred_quadratic_recovers_invariant",
@@ -180,4 +197,5 @@ def _quadratic(runs: pd.DataFrame) -> Iterator[Judgement]:
         _RECOVERS,
         select(runs, method="hetero_sgd", centre=True),
         "recovery_error",
+        subject="hetero_sgd",
     )

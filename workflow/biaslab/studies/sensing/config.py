@@ -80,7 +80,7 @@ class Overlap(Settings):
 
 class Quadratic(Settings):
     dimension: Several
-    batch_size: Count
+    batch_size: Several
 
 
 class FixedData(Settings):

@@ -57,7 +57,6 @@ def _theory(sheet: Sheet) -> None:
         threshold = critical_learning_rate(problem.heterogeneity, problem.spurious_mean)
         sheet.add(critical_learning_rate=threshold)
     if batch_size := sheet.settings.get("batch_size"):
-        sheet.add(
-            hetero_floor=noise_floor(problem, rate, batch_size),
-            pooled_floor=noise_floor(problem, rate, batch_size, pooled=True),
-        )
+        sheet.add(hetero_floor=noise_floor(problem, rate, batch_size))
+        if problem.spurious_mean > 0:
+            sheet.add(pooled_floor=noise_floor(problem, rate, batch_size, pooled=True))

@@ -37,6 +37,7 @@ def _collapse(runs: pd.DataFrame) -> Iterator[Judgement]:
             _RANK_ONE,
             own,
             "feature_ratio",
+            subject=method,
         )
         yield judge_runs(
             f"{method}_reaches_least_sharpness",
@@ -44,6 +45,7 @@ def _collapse(runs: pd.DataFrame) -> Iterator[Judgement]:
             Rule("S/S*", above=0.95, below=1.05),
             own,
             "relative_sharpness",
+            subject=method,
         )
     plain = select(runs, method="sgd")
     yield judge_runs(
@@ -69,8 +71,7 @@ def _collapse(runs: pd.DataFrame) -> Iterator[Judgement]:
     )
     yield judge_runs(
         "weights_keep_their_rank_control",
-        "Under label noise the weights themselves do not collapse, since they never move off the "
-        "data.",
+        "Under label noise the weights do not collapse, since their part off the data never moves.",
         Rule("σ₂/σ₁ of W", above=0.3),
         select(runs, method="label_noise"),
         "weight_ratio",
@@ -85,6 +86,7 @@ def _small_start(runs: pd.DataFrame) -> Iterator[Judgement]:
         _RANK_ONE,
         select(runs, method="sgd", initial_scale=scale),
         "feature_ratio",
+        subject="sgd",
     )
 
 
@@ -140,6 +142,7 @@ def _weight_decay(runs: pd.DataFrame) -> Iterator[Judgement]:
         Rule("σ₂/σ₁ of W", below=_COLLAPSED),
         select(runs, method="label_noise", weight_decay=decay),
         "weight_ratio",
+        subject="label_noise",
     )
 
 

@@ -12,7 +12,7 @@ _SGD = (*_KEPT, "learning_rate", "weight_decay")
 _cases = CaseMaker(
     problem=(
         *("samples", "dimension", "width", "activation", "label_scale", "initial_scale"),
-        *("positive_labels", "teacher_neurons", "second_layer_spread", "settled"),
+        *("positive_labels", "teacher_neurons", "second_layer_spread"),
     ),
     training={
         "sgd": _SGD,
@@ -44,15 +44,17 @@ def small_start(study: Sharpness) -> Iterator[Case]:
 
 
 def time_scale(study: Sharpness) -> Iterator[Case]:
-    own, shared = study.time_scale, {"settled": True, **_WHOLE_RUN}
-    yield from _cases(study, ["flow"], {}, **shared, steps=100, time_per_step=own.flow_time / 100)
+    own = study.time_scale
+    yield from _cases(
+        study, ["flow"], {}, **_WHOLE_RUN, steps=100, time_per_step=own.flow_time / 100
+    )
     for method, strengths in {
         "label_noise": {"noise": [own.noise]},
         "sam": {"radius": own.radii},
     }.items():
         for labels in grid(**strengths, learning_rate=own.learning_rates):
             steps = _steps(own.flow_time, **labels)
-            yield from _cases(study, [method], labels, **shared, steps=steps, against="flow")
+            yield from _cases(study, [method], labels, **_WHOLE_RUN, steps=steps, against="flow")
 
 
 def unequal(study: Sharpness) -> Iterator[Case]:

@@ -1,4 +1,4 @@
-"""Draw one problem."""
+"""Draw a problem that starts at zero loss, so that no time goes into fitting it."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,7 +7,6 @@ from biaslab.data.two_layer import TwoLayerProblem, two_layer_problem
 from biaslab.methods.two_layer_flows import settle
 
 
-def problem(seed: int, settled: bool = False, **settings: Any) -> TwoLayerProblem:
-    """A `settled` one starts where gradient flow ends, so that no time goes into fitting."""
-    drawn = two_layer_problem(seed=seed, **settings)
-    return replace(drawn, start=settle([drawn], "compiled", "cpu")[0].final) if settled else drawn
+def settled_problem(**settings: Any) -> TwoLayerProblem:
+    drawn = two_layer_problem(**settings)
+    return replace(drawn, start=settle([drawn], "compiled", "cpu")[0].final)

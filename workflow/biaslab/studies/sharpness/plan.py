@@ -29,6 +29,7 @@ _EXPERIMENTS = {
         "time_scale",
         "collapse",
         {"time_scale": "time_scale:time_scale"},
+        problem="biaslab.studies.sharpness.generate:settled_problem",
     ),
     "unequal": Sweep(
         experiments.unequal,
@@ -78,7 +79,7 @@ _STUDY = SweepStudy(
         "label-noise SGD and 1-SAM follow one flow towards S*, whose time is τ."
     ),
     data_description="Synthetic regression problems, after Gatmiry, Li, Reddi and Jegelka (2024).",
-    problem="biaslab.studies.sharpness.generate:problem",
+    problem="biaslab.data.two_layer:two_layer_problem",
     methods={
         "sgd": "biaslab.methods.two_layer:two_layer_sgd",
         "label_noise": "biaslab.methods.two_layer:label_noise_sgd",

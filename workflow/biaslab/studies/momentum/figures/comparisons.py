@@ -30,7 +30,7 @@ def rescaled_data(task: Task) -> None:
 def biased_scale(task: Task) -> None:
     caption = (
         "The setting of the paper's figure 2(a): a start biased towards negative θ. The paper does "
-        "not state the truth's signs, and at small ξ they decide whether momentum helps."
+        "not state the truth's signs, and they change whether momentum helps."
     )
     _compare(task, "scale", "signs", SIGNS.get, caption)
 

@@ -30,9 +30,10 @@ def phase_diagram(task: Task) -> None:
     axes[0].set_ylabel("Heterogeneity M")
     figure.colorbar(mesh, ax=axes, label=MEASURES["spurious_part"], pad=0.02, aspect=25)
     caption = (
-        "The median spurious part that HeteroSGD keeps. Above the dashed line, E log |1 + ηs| is "
-        "negative and it should die out. A finite run also loses it somewhat below the line, where "
-        "it is rarely large. Numbers count the seeds that diverged, and grey cells have no other."
+        "The median spurious part that HeteroSGD keeps. E log |1 + ηs| turns negative at the "
+        "dashed line, so it should die out above that, until runs blow up at about ηM = 1. A "
+        "finite run also loses it somewhat below the line. Numbers count the seeds that diverged, "
+        "and in grey cells all did."
     )
     finish(task, figure, runs, caption)
 

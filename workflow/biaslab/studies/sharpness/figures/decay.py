@@ -59,6 +59,8 @@ def stability(task: Task) -> None:
                 diverged, np.full(len(diverged), 10), "x", color=look.colour, markeredgewidth=0.8
             )
             explain_mark(axis, "diverged")
+    if runs["stability"].isna().all():
+        axis.set_title("The criterion does not apply to these problems")
     axis.axvline(0, label="Criterion", **THEORY)
     axis.set_xscale("symlog", linthresh=1e-3)
     axis.set(

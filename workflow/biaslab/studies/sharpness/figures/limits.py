@@ -17,8 +17,8 @@ def small_start(task: Task) -> None:
         xlabel="Initial scale of W", ylabel=RATIOS["feature_ratio"], xscale="log", yscale="log"
     )
     caption = (
-        "Neurons that start nearly equal stay so under any method, so plain SGD is a fair control "
-        "only from a start of ordinary size."
+        "Neurons that start nearly equal usually stay so even under plain SGD, which is therefore "
+        "a fair control only from a start of ordinary size."
     )
     finish(task, figure, runs, caption, columns=2)
 
