@@ -161,7 +161,7 @@ sensing:
   small_batch:
     dimension: 30
     rank: 5
-    batch_sizes: [20, 80]
+    batch_sizes: [20]
     heterogeneities: [0, 2, 10]
     learning_rates: [0.005, 0.01, 0.05, 0.1]
     duration: 15

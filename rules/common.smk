@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shlex
@@ -5,6 +6,8 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+
+gc.set_threshold(100_000)  # Planning makes many objects, and few are garbage.
 
 # A checkout runs its own source, whichever copy of biaslab is installed. A wheel has no such folder.
 SOURCE = Path(str(workflow.current_basedir)).resolve().parent / "workflow"

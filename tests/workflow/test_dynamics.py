@@ -93,7 +93,7 @@ def test_mlflow_holds_a_run_per_method_and_seed_with_its_data_and_curves(real, c
     found = client.search_runs([client.get_experiment_by_name("sensing").experiment_id])
     runs = {run.info.run_name: run for run in found}
     assert sum(run.data.tags["kind"] == "trial" for run in found) == 3
-    hetero, data = runs["trajectories hetero_sgd seed=100"], runs["trajectories problems seed=100"]
+    hetero, data = runs["trajectories hetero_sgd seed=100"], runs["trajectories problems"]
     assert (hetero.data.tags["input.data"], data.data.tags["kind"]) == (data.info.run_id, "data")
     assert hetero.data.params["problem.heterogeneity"] == "10.0"
     assert 0.08 < hetero.data.metrics["recovery_error"] < 0.14

@@ -85,7 +85,7 @@ class Trajectory:
     flow with the last kept time that it reached. `outcome` is
         `completed`: it ran its course, and no tolerance was asked for.
         `converged`: it met its tolerance.
-        `not_converged`: it ran out of steps or time first, or a flow's integrator gave up and warned.
+        `not_converged`: it ran out of steps or time first, or the integrator gave up and warned.
         `diverged`: it blew up.
     """
 

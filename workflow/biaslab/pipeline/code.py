@@ -72,7 +72,7 @@ def _digest(module: str) -> str:
 def _canonical(node: object) -> str:
     """Like ast.dump, less what varies between Python versions: empty and absent fields."""
     if isinstance(node, list):
-        return "[" + ",".join(_canonical(item) for item in node if not _is_inert(item)) + "]"
+        return "[" + ",".join([_canonical(item) for item in node if not _is_inert(item)]) + "]"
     if isinstance(node, ast.Constant):
         return ascii(node.value)
     if not isinstance(node, ast.AST):
@@ -80,12 +80,14 @@ def _canonical(node: object) -> str:
     if isinstance(node, ast.JoinedStr):
         parts = [p for p in node.values if not (isinstance(p, ast.Constant) and p.value == "")]
         return f"JoinedStr{_canonical(parts)}"
-    fields = (
-        (name, _canonical(value))
-        for name, value in ast.iter_fields(node)
-        if name not in _IGNORED_FIELDS and value is not None
-    )
-    return f"{type(node).__name__}({','.join(f'{k}={v}' for k, v in fields if v != '[]')})"
+    fields = [
+        f"{name}={text}"
+        for name in node._fields
+        if name not in _IGNORED_FIELDS
+        and (value := getattr(node, name, None)) is not None
+        and (text := _canonical(value)) != "[]"
+    ]
+    return f"{type(node).__name__}({','.join(fields)})"
 
 
 def _is_inert(node: object) -> bool:
@@ -96,7 +98,7 @@ def _is_inert(node: object) -> bool:
 @cache
 def _imports(module: str, packages: frozenset[str]) -> frozenset[str]:
     found: set[str] = set()
-    for node in ast.walk(_tree(module)):
+    for node in _statements(_tree(module)):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 if alias.name.partition(".")[0] in packages:
@@ -107,6 +109,14 @@ def _imports(module: str, packages: frozenset[str]) -> frozenset[str]:
                 for alias in node.names:
                     found.update(_providers(origin, alias.name))
     return frozenset(name for name in found if _source(name))
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Like ast.walk, but not into expressions, which hold most nodes and no import."""
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for child in getattr(node, field, ()):
+            yield child
+            yield from _statements(child)
 
 
 def _origin(node: ast.ImportFrom, module: str) -> str:

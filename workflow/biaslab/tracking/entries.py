@@ -51,7 +51,8 @@ class StudyEntries:
         groups: dict[str, dict[str, list[dict[str, Any]]]] = {_DATA: {}}
         for run in self._study["runs"]:
             if run["stage"] == "generate":
-                groups[_DATA][run["folder"]] = [run]
+                # Data drawn anew for each seed make one run.
+                groups[_DATA].setdefault(run["group"] or run["folder"], []).append(run)
             elif run["trial"]:
                 groups.setdefault(run["experiment"], {}).setdefault(run["trial"], []).append(run)
         children: list[Entry] = []
@@ -94,26 +95,25 @@ class StudyEntries:
         if len(records) < len(runs):
             return None
         specs = [record["spec"] for record in records]
+        is_data = runs[0]["stage"] == "generate"
         entry = Entry(
             digest(self._digests(runs)),
-            runs[0]["trial"] or specs[0]["name"],
-            _DATA if runs[0]["stage"] == "generate" else "trial",
+            runs[0]["group" if is_data else "trial"] or specs[0]["name"],
+            _DATA if is_data else "trial",
             description=records[0]["notes"].get("description", ""),
             parent=parent.identity,
             tags={"experiment": parent.tags["experiment"], **_provenance(records[0])},
             timings=[record["timings"] for record in records],
         )
         for record, spec in zip(records, specs, strict=True):
-            place = (
-                spec["entry"].rpartition(":")[2] if spec["stage"] == "evaluate" else spec["stage"]
-            )
+            place = _place(spec)
             entry.params |= _flatten(spec["params"])
             entry.metrics |= record["metrics"]
             entry.tags[f"store.{place}"] = spec["folder"]
             for file in [*record["files"], "record.json"]:
                 entry.artifacts[f"{place}/{file}"] = STORE / spec["folder"] / file
             self._link_inputs(entry, spec)
-        if trial := specs[0]["trial"]:
+        if not is_data and (trial := specs[0]["trial"]):
             entry.tags["group"] = runs[0]["group"]
             parent.groups.setdefault(runs[0]["group"], []).append(entry.identity)
             entry.params |= {"method": trial["method"], **trial["settings"], "seed": trial["seed"]}
@@ -199,6 +199,13 @@ class StudyEntries:
             if self._records.current(run["folder"])
             for file, place in run["exports"].items()
         }
+
+
+def _place(spec: Mapping[str, Any]) -> str:
+    """The folder of a stored run among its MLflow run's artifacts."""
+    if spec["stage"] == "generate" and spec["trial"]:
+        return f"seed_{spec['trial']['seed']}"
+    return spec["entry"].rpartition(":")[2] if spec["stage"] == "evaluate" else spec["stage"]
 
 
 def _provenance(record: Record | None) -> dict[str, str]:
