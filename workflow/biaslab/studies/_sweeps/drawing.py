@@ -105,7 +105,7 @@ def curves(
                 }
                 axis.plot(run["step"], run[y], color=look.colour, linewidth=0.5, **style)
                 explain_mark(axis, outcome)
-    axis.locator_params("x", integer=True)
+    axis.locator_params("x", integer=True, nbins=4)
     axis.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 

@@ -94,7 +94,8 @@ def _prediction(runs: pd.DataFrame) -> Iterator[Judgement]:
     )
     yield judge_runs(
         "uneven_shrinkage_causes_harm",
-        "That change comes from ξ̄ differing between coordinates, rather than from its mean.",
+        "Heavy ball's change in D comes from ξ̄ differing between coordinates, rather than from "
+        "its mean.",
         Rule("its share of the change", above=0.5),
         heavy,
         lambda rows: _share(rows, "without_gradient_squared_error", "mean_scale_squared_error"),
@@ -155,7 +156,8 @@ def _rescaled_data(runs: pd.DataFrame) -> Iterator[Judgement]:
     )
     yield judge_runs(
         "fixed_budget_favours_momentum",
-        "It does look better there if it and GD at the same η are stopped after a fixed budget.",
+        "In that setting, momentum looks better than GD at the same η if both stop at a fixed "
+        "budget.",
         Rule("D of heavy ball / D of GD", below=1),
         select(slowest, method=["gd", "heavy_ball"]),
         ratio("budget_squared_error", "heavy_ball", "gd"),
@@ -182,7 +184,7 @@ def _flows(runs: pd.DataFrame) -> Iterator[Judgement]:
     )
     yield judge_runs(
         "matched_flow_is_second_order",
-        "Their second-order flows, with the matched initial velocity, follow them to O(η²).",
+        "The second-order flows, with the matched initial velocity, follow the iterates to O(η²).",
         Rule("exponent of η in the final gap", above=1.7, below=2.3),
         select(runs, velocity="matched"),
         exponent("learning_rate", "final_gap"),

@@ -62,7 +62,7 @@ def _trajectories(runs: pd.DataFrame) -> Iterator[Judgement]:
     )
     yield judge_runs(
         "pooled_misses_invariant",
-        "So PooledSGD stays far from the invariant signal.",
+        "PooledSGD stays far from the invariant signal.",
         _MISSES,
         pooled,
         "recovery_error",
@@ -77,15 +77,15 @@ def _phase(runs: pd.DataFrame) -> Iterator[Judgement]:
         "suppressed_above_threshold",
         "The spurious part dies where M is at least 1.25 times the derived threshold, and ηM ≤ "
         "0.8.",
-        Rule(f"share of such cells with Q < {_SUPPRESSED}", above=0.9),
+        Rule(f"share of such cells (Q under {_SUPPRESSED})", above=0.9),
         runs[(relative >= 1.25) & is_stable],
         lambda cells: (cells["spurious_part"] < _SUPPRESSED).mean(),
         counts_outcomes=True,
     )
     yield judge_runs(
         "below_threshold_control",
-        "It survives where M is at most half of the threshold.",
-        Rule(f"share of such cells with Q > {_SUPPRESSED}", above=0.9),
+        "The spurious part survives where M is at most half of the derived threshold.",
+        Rule(f"share of such cells (Q over {_SUPPRESSED})", above=0.9),
         runs[relative <= 0.5],
         lambda cells: (cells["spurious_part"] > _SUPPRESSED).mean(),
         counts_outcomes=True,
@@ -106,7 +106,7 @@ def _step_size(runs: pd.DataFrame) -> Iterator[Judgement]:
     yield judge_runs(
         "no_step_size_rescues_pooled_gd",
         "PooledGD misses the invariant signal at every step size tried.",
-        Rule("smallest error, relative to that of U = 0", above=0.8),
+        Rule("smallest relative error", above=0.8),
         select(runs, method="pooled_gd"),
         _best("recovery_error", "invariant_norm"),
         counts_outcomes=True,
@@ -128,7 +128,7 @@ def _small_batch(runs: pd.DataFrame) -> Iterator[Judgement]:
     rows, heterogeneity = runs["batch_size"].min(), runs["heterogeneity"].max()
     hardest = select(runs, batch_size=rows, heterogeneity=heterogeneity)
     where = f"With m = {rows:g} and M = {heterogeneity:g}, at no step size tried does"
-    rule = Rule("smallest error, relative to that of U = 0", above=0.5)
+    rule = Rule("smallest relative error", above=0.5)
     yield judge_runs(
         "pooled_unstable_with_small_batches",
         f"{where} PooledSGD come near its pooled target.",
@@ -193,7 +193,8 @@ def _quadratic(runs: pd.DataFrame) -> Iterator[Judgement]:
     )
     yield judge_runs(
         "centred_quadratic_recovers_invariant",
-        "It does so with each batch's residuals centred, which is our change and not the paper's.",
+        "With each batch's residuals centred, which is our change, the quadratic network recovers "
+        "it.",
         _RECOVERS,
         select(runs, method="hetero_sgd", centre=True),
         "recovery_error",

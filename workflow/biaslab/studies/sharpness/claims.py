@@ -50,14 +50,14 @@ def _collapse(runs: pd.DataFrame) -> Iterator[Judgement]:
     plain = select(runs, method="sgd")
     yield judge_runs(
         "plain_sgd_stays_high_rank",
-        "Plain SGD, from the same start and for as many steps, does not collapse them.",
+        "Plain SGD, from the same start and for as many steps, does not collapse the features.",
         Rule("σ₂/σ₁ of Z", above=0.3),
         plain,
         "feature_ratio",
     )
     yield judge_runs(
         "plain_sgd_stays_sharp",
-        "Plain SGD stays above that minimum.",
+        "Plain SGD stays above the closed-form minimum of the Hessian's trace.",
         Rule("S/S*", above=1.15),
         plain,
         "relative_sharpness",
@@ -126,7 +126,7 @@ def _unequal(runs: pd.DataFrame) -> Iterator[Judgement]:
     )
     yield judge_runs(
         "unequal_features_control",
-        "Z itself then stays above rank one.",
+        "With those weights and the quintic, Z itself stays above rank one.",
         Rule("σ₂/σ₁ of Z", above=1e-3),
         quintic,
         "feature_ratio",
@@ -170,7 +170,7 @@ def _many_samples(runs: pd.DataFrame) -> Iterator[Judgement]:
     )
     yield judge_runs(
         "many_samples_control",
-        "The features then no longer reach rank one.",
+        "With more samples than dimensions and random labels, the features do not reach rank one.",
         Rule("σ₂/σ₁ of Z", above=0.1),
         select(random, method="label_noise"),
         "feature_ratio",

@@ -26,7 +26,7 @@ def heterogeneity(task: Task) -> None:
 def step_size(task: Task) -> None:
     figure, runs = _transition(task, "learning_rate", "Step size η", "log")
     caption = (
-        "Every run has the same η times steps. Look for HeteroSGD losing the spurious part around "
+        "Every run has the same η times steps. Look for HeteroSGD losing the spurious part by "
         "the threshold and diverging once ηM passes about 1, while no step size helps pooled "
         "training."
     )

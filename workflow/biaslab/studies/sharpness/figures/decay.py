@@ -63,6 +63,7 @@ def stability(task: Task) -> None:
         axis.set_title("The criterion does not apply to these problems")
     axis.axvline(0, label="Criterion", **THEORY)
     axis.set_xscale("symlog", linthresh=1e-3)
+    axis.autoscale(axis="x")
     axis.set(
         xlabel="Smallest eigenvalue of the criterion", ylabel=RATIOS["feature_ratio"], yscale="log"
     )
