@@ -11,16 +11,20 @@ from typing import Any
 import yaml
 
 from biaslab._errors import UserError
-from biaslab.pipeline.config import read_config_file
 from biaslab.pipeline.paths import RESULTS, WORKFLOW
 from biaslab.studies.registry import STUDIES
 
 _CONFIG = ("--config", "-C")
 _CONFIG_FILE = ("--configfile", "--configfiles")
+# `python -m snakemake`, without collecting garbage all through its imports.
+_SNAKEMAKE = (
+    "import gc, runpy; gc.set_threshold(100_000); "
+    "runpy.run_module('snakemake', run_name='__main__', alter_sys=True)"
+)
 
 
 def run_workflow(arguments: Sequence[str]) -> None:
-    command = [sys.executable, "-P", "-m", "snakemake", f"--snakefile={WORKFLOW / 'Snakefile'}"]
+    command = [sys.executable, "-P", "-c", _SNAKEMAKE, f"--snakefile={WORKFLOW / 'Snakefile'}"]
     os.execv(sys.executable, [*command, *snakemake_arguments(arguments)])
 
 
@@ -42,6 +46,8 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
         elif flag in _CONFIG:
             settings.append(_nested(argument))
         else:
+            from biaslab.pipeline.config import read_config_file  # pydantic is slow to import.
+
             path = _config_file(argument)
             if read_config_file(path):  # Snakemake refuses a file that is all comments.
                 files.append(str(path))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -67,7 +67,7 @@ class Run:
             "calls": self.calls,
             "code": code_digests([self.entry, *self.calls.values()]),
             "files": {role: checksum(path) for role, path in self.files.items()},
-            "trial": self.trial and asdict(self.trial),
+            "trial": self.trial and dict(vars(self.trial)),
             "device": self.device,
         }
 
@@ -80,7 +80,7 @@ class Run:
     @cached_property
     def family(self) -> str:
         """The key without the seed. Runs of one family can be computed together."""
-        parts = {**self._own_parts, "trial": self.trial and {**asdict(self.trial), "seed": None}}
+        parts = {**self._own_parts, "trial": self.trial and {**vars(self.trial), "seed": None}}
         return digest([parts, {role: run.family for role, run in self.inputs.items()}])[:16]
 
     @cached_property

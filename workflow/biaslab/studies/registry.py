@@ -1,8 +1,10 @@
 """The studies, by the name of their target and config section."""
 
 import pkgutil
+from typing import TYPE_CHECKING
 
-from biaslab.pipeline.spec import Study
+if TYPE_CHECKING:
+    from biaslab.pipeline.spec import Study
 
 STUDIES = {
     "simplicity": "biaslab.studies.simplicity.plan:STUDY",
@@ -12,5 +14,5 @@ STUDIES = {
 }
 
 
-def load_studies() -> dict[str, Study]:
+def load_studies() -> dict[str, "Study"]:
     return {name: pkgutil.resolve_name(study) for name, study in STUDIES.items()}
