@@ -1,0 +1,85 @@
+"""Sequences of images and texts that read an item only when it is asked for."""
+
+import operator
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from biaslab.data._images import read_image
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+class _Lazy(Sequence[Any]):
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return self.take(np.arange(*index.indices(len(self))))
+        return self._read(range(len(self))[operator.index(index)])
+
+    def take(self, index: np.ndarray) -> Self:
+        raise NotImplementedError
+
+    def _read(self, row: int) -> Any:
+        raise NotImplementedError
+
+
+class Texts(_Lazy):
+    """Strings in one Arrow buffer, which may be memory-mapped."""
+
+    def __init__(self, strings: Any) -> None:
+        import pyarrow as pa
+
+        if not isinstance(strings, pa.Array | pa.ChunkedArray):
+            strings = pa.array(strings, pa.large_string())
+        self.strings = strings
+
+    def __len__(self) -> int:
+        return len(self.strings)
+
+    def take(self, index: np.ndarray) -> "Texts":
+        return Texts(self.strings.take(index))
+
+    def _read(self, row: int) -> str:
+        return self.strings[row].as_py()
+
+
+class ImageFiles(_Lazy):
+    """Images at `paths`, which are relative to `root` unless they are absolute."""
+
+    def __init__(self, root: Path, paths: Any) -> None:
+        self.root = root
+        self.paths = paths if isinstance(paths, Texts) else Texts(paths)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def take(self, index: np.ndarray) -> "ImageFiles":
+        return ImageFiles(self.root, self.paths.take(index))
+
+    def _read(self, row: int) -> "Image":
+        return read_image(self.root / self.paths[row])
+
+
+class ImageArray(_Lazy):
+    """Images in a uint8 array of n × height × width, with a last axis of 3 if they have colour."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self.pixels = pixels
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    def take(self, index: np.ndarray) -> "ImageArray":
+        return ImageArray(self.pixels[index])
+
+    def _read(self, row: int) -> "Image":
+        from PIL import Image
+
+        return Image.fromarray(np.array(self.pixels[row])).convert("RGB")
+
+
+def take_inputs(inputs: Sequence[Any], index: np.ndarray) -> Sequence[Any]:
+    return inputs.take(index) if isinstance(inputs, _Lazy) else [inputs[row] for row in index]

@@ -1,0 +1,73 @@
+"""The metrics by which the benchmarks are scored. Each is from 0 to 1, and higher is better."""
+
+from typing import Any
+
+import numpy as np
+
+from biaslab.metrics._arrays import as_labels, as_numpy
+
+_GROUPED = ("worst_group_accuracy", "tenth_percentile_accuracy")
+_METRICS = ("accuracy", "macro_f1", *_GROUPED)
+
+
+def official_score(metric: str, y_true: Any, y_pred: Any, groups: Any = None) -> float:
+    """The score of predicted labels under a Corpus's `metric`.
+
+    - `accuracy`: the share of rows that are right.
+    - `macro_f1`: the mean F1 of the classes that occur in `y_true`.
+    - `worst_group_accuracy`: the lowest accuracy of a group that has rows.
+    - `tenth_percentile_accuracy`: the 10th percentile of the groups' accuracies, interpolated.
+
+    `groups` is each row's group, or a bool matrix of rows × groups.
+    """
+    if metric not in _METRICS:
+        raise ValueError(f"There is no metric {metric!r}. Choose from {', '.join(_METRICS)}.")
+    truth, predicted = _labels(y_true, y_pred)
+    if metric == "accuracy":
+        return float(np.mean(truth == predicted))
+    if metric == "macro_f1":
+        return _macro_f1(truth, predicted)
+    if groups is None:
+        raise ValueError(f"{metric} needs each row's group.")
+    accuracies = list(_group_accuracies(truth == predicted, groups).values())
+    return float(np.percentile(accuracies, 0 if metric == "worst_group_accuracy" else 10))
+
+
+def train_weighted_accuracy(y_true: Any, y_pred: Any, groups: Any, train_groups: Any) -> float:
+    """Σ_g (g's share of the training rows) · (the accuracy on g): Waterbirds' mean accuracy.
+
+    Plain accuracy differs, because Waterbirds' held-out splits are balanced over backgrounds.
+    """
+    truth, predicted = _labels(y_true, y_pred)
+    accuracies = _group_accuracies(truth == predicted, as_labels(groups, "groups", len(truth)))
+    names, counts = np.unique(as_labels(train_groups, "train_groups"), return_counts=True)
+    if not len(names):
+        raise ValueError("train_groups is empty.")
+    if absent := [name for name in names.tolist() if name not in accuracies]:
+        raise ValueError(f"The training group {absent[0]!r} has no rows to score.")
+    return float(np.average([accuracies[name] for name in names.tolist()], weights=counts))
+
+
+def _labels(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
+    truth = as_labels(y_true, "y_true")
+    if not len(truth):
+        raise ValueError("There are no rows to score.")
+    return truth, as_labels(y_pred, "y_pred", len(truth))
+
+
+def _macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """F1 = 2 · hits / (rows of the class + rows predicted as it)."""
+    classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
+    actual = np.bincount(codes[: len(truth)], minlength=len(classes))
+    hits = np.bincount(codes[: len(truth)], truth == predicted, minlength=len(classes))
+    return float(np.mean((2 * hits / np.bincount(codes))[actual > 0]))
+
+
+def _group_accuracies(right: np.ndarray, groups: Any) -> dict[Any, float]:
+    members = as_numpy(groups)
+    if members.ndim == 2 and members.dtype == bool and len(members) == len(right):
+        if not members.any():
+            raise ValueError("No row is in any group.")
+        return {g: float(right[rows].mean()) for g, rows in enumerate(members.T) if rows.any()}
+    names, codes = np.unique(as_labels(members, "groups", len(right)), return_inverse=True)
+    return dict(zip(names.tolist(), np.bincount(codes, right) / np.bincount(codes), strict=True))
