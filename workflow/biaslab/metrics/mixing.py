@@ -1,14 +1,13 @@
 """Does a model depend on a subspace alone? Splice two inputs and see which one it follows."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from biaslab.metrics._arrays import as_floats, as_labels
+from biaslab.metrics._models import evaluating, for_model
 from biaslab.models._logits import Model, logits_of, predict
 from biaslab.models._projection import mix
 from biaslab.models._random import random_pairs
@@ -53,14 +52,14 @@ def mixing_metrics(
     `model` maps an n × d tensor to logits; a single logit stands for a binary task. A model that
     depends on P alone has P⊥-LC and P⊥-pC of 0. Constant and non-finite models are refused.
     """
-    inputs = _for_model(as_floats(x, "x"), model)
+    inputs = for_model(as_floats(x, "x"), model)
     if inputs.ndim != 2 or len(inputs) < 2:
         raise ValueError(f"x must be n × d with n ≥ 2, not shape {tuple(inputs.shape)}.")
     if pairs < 1:
         raise ValueError(f"pairs must be at least 1, not {pairs}.")
     q = _orthonormal(as_floats(basis, "basis"), inputs.shape[1]).to(inputs)
     first, second = random_pairs(len(inputs), pairs, seed)
-    with _evaluating(model):
+    with evaluating(model):
         plain = torch.cat([logits_of(model, rows) for rows in inputs.split(_ROWS_PER_CALL)])
         mixed = torch.cat(
             [
@@ -124,21 +123,3 @@ def _orthonormal(basis: Tensor, dimension: int) -> Tensor:
         )
     vectors, lengths, _ = torch.linalg.svd(columns.cpu().double(), full_matrices=False)
     return vectors[:, lengths > 1e-6 * lengths.sum()]
-
-
-def _for_model(x: Tensor, model: Model) -> Tensor:
-    parameter = next(model.parameters(), None) if isinstance(model, nn.Module) else None
-    return x if parameter is None else x.to(parameter)
-
-
-@contextmanager
-def _evaluating(model: Model) -> Iterator[None]:
-    """Switch off dropout and batch statistics, and leave the model as it was found."""
-    modes = {m: m.training for m in model.modules()} if isinstance(model, nn.Module) else {}
-    try:
-        for module in modes:
-            module.training = False
-        yield
-    finally:
-        for module, training in modes.items():
-            module.training = training
