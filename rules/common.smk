@@ -22,16 +22,19 @@ from biaslab.pipeline import failures, jobs
 from biaslab.pipeline.config import load_config
 from biaslab.pipeline.files import write_json
 from biaslab.pipeline.paths import PAGE, RESULTS, STATE
-from biaslab.pipeline.schedule import ALL_STUDIES, Schedule
+from biaslab.pipeline.schedule import Schedule
 from biaslab.pipeline.spec import STAGES
+from biaslab.pipeline.targets import unknown_part
 from biaslab.studies.registry import load_studies
 from biaslab.tracking.manifest import MANIFEST, is_published, make_manifest, mark_unpublished
 
 TRACKED = str(STATE / "done" / "track")
 
-# Megabytes and minutes that one job of each stage asks for.
+# Megabytes and minutes that one job of each stage asks for, unless its runs say otherwise.
 NEEDS = {
+    "download": (1000, 1440),
     "generate": (1000, 10),
+    "extract": (4000, 60),
     "train": (3000, 60),
     "evaluate": (3000, 30),
     "figure": (1500, 10),
@@ -49,13 +52,6 @@ def load_schedule(overlay):
         return Schedule(settings, plans, workflow, ancient)
 
 
-def stages():
-    """Each study's stages, and the page that reports on them all."""
-    return [(study, stage) for study in schedule.plans for stage in STAGES] + [
-        (ALL_STUDIES, "report")
-    ]
-
-
 def one_of(names):
     return "|".join(map(re.escape, sorted(names))) or "(?!)"
 
@@ -64,10 +60,19 @@ def job_inputs(study, stage):
     return lambda wildcards: schedule.job_inputs(jobs.receipt(study, stage, wildcards.job))
 
 
+def job_resource(study, stage, name, default=0):
+    """Zero asks for nothing."""
+
+    def amount(wildcards):
+        runs = schedule.jobs[jobs.receipt(study, stage, wildcards.job)].runs
+        return jobs.resource(runs, name, default) or None
+
+    return amount
+
+
 # Snakemake does not track a params function that takes `output`, so these trigger no rerun.
 def job_command(wildcards, output):
-    order = schedule.jobs[output[0]].order_file
-    return shlex.join([*PYTHON, "biaslab.pipeline.job", str(order)])
+    return shlex.join([*PYTHON, "biaslab.pipeline.job", str(schedule.order_file(output[0]))])
 
 
 def job_summary(wildcards, output):
@@ -78,8 +83,8 @@ def publish_command(wildcards, output):
     return shlex.join([*PYTHON, "biaslab.tracking.publish"])
 
 
-def export_sources(wildcards, output):
-    return [schedule.exports[path].source for path in output]
+def export_command(wildcards, output):
+    return " && ".join(shlex.join(["cp", schedule.exports[path].source, path]) for path in output)
 
 
 def export_caption(wildcards, output):
@@ -116,6 +121,11 @@ def manifest():
 def track_inputs(wildcards):
     exported = [*schedule.exported_paths(schedule.requested), str(PAGE)]
     return schedule.inputs([TRACKED], exported, not is_published(manifest(), schedule.records))
+
+
+def refuse_part(wildcards):
+    with plain_errors():
+        raise unknown_part(wildcards.target, schedule.plans)
 
 
 def start():

@@ -23,13 +23,12 @@ for study, kind, folder, endings in export_kinds():
         conda:
             "../environment.yml"
         params:
-            sources=export_sources,
-            folder=subpath(output.shown, parent=True),
+            command=export_command,
             caption=export_caption,
         message:
             "export {output.shown}"
         shell:
-            "cp {params.sources:q} {params.folder:q} 2> {log:q}"
+            "({params.command}) 2> {log:q}"
 
 
 rule export_page:
@@ -43,8 +42,8 @@ rule export_page:
     conda:
         "../environment.yml"
     params:
-        sources=export_sources,
+        command=export_command,
     message:
         "export {output}"
     shell:
-        "cp {params.sources:q} {output:q} 2> {log:q}"
+        "{params.command} 2> {log:q}"

@@ -1,6 +1,7 @@
 # generate_<study>, train_<study>, evaluate_<study>, figure_<study> and report_<study>.
+# download_shared, generate_shared and extract_shared make what several studies use.
 # A job computes those of its runs that the store lacks.
-for study, stage in stages():
+for study, stage in schedule.rules():
 
     rule:
         name:
@@ -13,16 +14,21 @@ for study, stage in stages():
             jobs.log(study, stage, "{job}"),
         # Earlier stages go first, so that no long training job is left to run alone at the end.
         priority: -STAGES.index(stage)
+        # Compute nodes need no network.
+        localrule: stage == "download"
         conda:
             "../environment.yml"
-        threads: 1
+        threads: job_resource(study, stage, "threads", 1)
         resources:
-            mem_mb=NEEDS[stage][0],
-            runtime=NEEDS[stage][1],
+            mem_mb=job_resource(study, stage, "mem_mb", NEEDS[stage][0]),
+            runtime=job_resource(study, stage, "runtime", NEEDS[stage][1]),
+            gpu=job_resource(study, stage, "gpu"),
         params:
             command=job_command,
             summary=job_summary,
+            # A download's progress is shown as well as logged.
+            into="2>&1 | tee" if stage == "download" else "&>",
         message:
             "{rule} {wildcards.job}: {params.summary}"
         shell:
-            "{params.command} > {log:q} 2>&1"
+            "{params.command} {params.into} {log:q}"

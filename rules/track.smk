@@ -17,13 +17,23 @@ rule track:
 
 
 # A study's name is a target: its files, the report and its runs in MLflow.
-for study in schedule.plans:
+# So is each part that its plan offers, such as one data set.
+for target in schedule.targets:
 
     rule:
         name:
-            study
+            target
         input:
             TRACKED,
+
+
+rule unknown_part:
+    input:
+        refuse_part,
+    output:
+        "{target}",
+    wildcard_constraints:
+        target=rf"(?:{one_of(schedule.plans)})_\w+",
 
 
 onstart:

@@ -22,8 +22,8 @@ app = typer.Typer(
 def run(context: typer.Context) -> None:
     """Build figures, tables, the report and the MLflow store in ./results.
 
-    A target is `all` (the default), a study's name, or an exported file's path. Every flag goes
-    to Snakemake, and --config also takes dotted keys.
+    A target is `all` (the default), a study's name, a part of a study such as one data set, or an
+    exported file's path. Every flag goes to Snakemake, and --config also takes dotted keys.
 
     \b
       biaslab run

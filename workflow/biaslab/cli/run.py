@@ -61,7 +61,9 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
 
 def _is_target(argument: str) -> bool:
     is_export = Path(argument).is_relative_to(RESULTS) and not argument.endswith((".yaml", ".yml"))
-    return argument in ("all", *STUDIES) or is_export
+    # The parts of a study depend on the config, so they are known here only by their form.
+    is_part = re.fullmatch(rf"({'|'.join(STUDIES)})_\w+", argument) and not Path(argument).is_file()
+    return argument in ("all", *STUDIES) or is_export or bool(is_part)
 
 
 def _split_flags(arguments: Sequence[str]) -> Iterator[str]:

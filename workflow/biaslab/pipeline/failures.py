@@ -36,7 +36,10 @@ def collect() -> int:
     for marker in markers:
         job = read_json(marker)
         if job is not None:
-            _record(job)
+            started, log = job.pop("started"), Path(job.pop("log"))
+            # A shared job's failure shows in each study that waited for it.
+            for study in job.pop("needed_by", None) or [job["study"]]:
+                _record(job, study, started, log)
         marker.unlink()
     return len(markers)
 
@@ -47,10 +50,9 @@ def stored(study: str) -> list[str]:
     return sorted(record.parent.relative_to(STORE).as_posix() for record in records)
 
 
-def _record(job: dict[str, Any]) -> None:
-    started = job.pop("started")
-    folder = f"{job['study']}/failed/{job['stage']}-{job['name']}-{round(started * 1000)}"
-    draft, log = store.new_draft(folder), Path(job.pop("log"))
+def _record(job: dict[str, Any], study: str, started: float, log: Path) -> None:
+    folder = f"{study}/failed/{job['stage']}-{job['name']}-{round(started * 1000)}"
+    draft = store.new_draft(folder)
     finished = started
     if log.is_file():
         shutil.copyfile(log, draft / "job.log")

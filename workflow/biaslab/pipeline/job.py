@@ -8,6 +8,7 @@ import pkgutil
 import shutil
 import sys
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ from biaslab._errors import UserError, plain_errors
 from biaslab.pipeline import failures, provenance, store
 from biaslab.pipeline.code import code_digests
 from biaslab.pipeline.files import read_json
+from biaslab.pipeline.outside import content_digest
 from biaslab.pipeline.paths import STORE
+from biaslab.pipeline.resume import checkpoints_of
 from biaslab.pipeline.task import Input, Task
 
 Spec = dict[str, Any]
@@ -24,12 +27,13 @@ Spec = dict[str, Any]
 def run_job(order: dict[str, Any]) -> None:
     records = store.Records()
     forced = set(order["forced"])
+    again = forced | set(order["outdated"])
     for batch in _batches(order["runs"]):
-        due = [s for s in batch if s["folder"] in forced or not records.current(s["folder"])]
+        due = [s for s in batch if s["folder"] in again or not records.current(s["folder"])]
         if due:
             print(f"{due[0]['stage']}: {', '.join(spec['name'] for spec in due)}", flush=True)
             with failures.attempt(order["job"], [spec["folder"] for spec in due]):
-                _compute(due, records)
+                _compute(due, records, forced)
 
 
 def _batches(specs: list[Spec]) -> list[list[Spec]]:
@@ -39,13 +43,16 @@ def _batches(specs: list[Spec]) -> list[list[Spec]]:
     return list(batches.values())
 
 
-def _compute(specs: list[Spec], records: store.Records) -> None:
+def _compute(specs: list[Spec], records: store.Records, forced: Collection[str]) -> None:
     entry = _import_as_planned(specs[0])
     device = _resolve_device(specs[0]["device"])
     tasks = []
     try:
         for spec in specs:
+            _refuse_edited_files(spec)
             tasks.append(_task(spec, device, records))
+            if spec["folder"] in forced:
+                shutil.rmtree(checkpoints_of(tasks[-1].folder), ignore_errors=True)
         started = time.time()
         entry(tasks if specs[0]["batched"] else tasks[0])
         timings = {"started": started, "finished": time.time(), "runs_in_batch": len(specs)}
@@ -63,6 +70,7 @@ def _compute(specs: list[Spec], records: store.Records) -> None:
                 git_commit=provenance.git_commit(),
             )
             records.forget(spec["folder"])
+            shutil.rmtree(checkpoints_of(task.folder), ignore_errors=True)
     finally:
         for task in tasks:
             shutil.rmtree(task.folder, ignore_errors=True)
@@ -76,6 +84,13 @@ def _import_as_planned(spec: Spec) -> Any:
     if edited := [module for module, planned in spec["code"].items() if now.get(module) != planned]:
         raise UserError(f"{', '.join(edited)} changed after this run began. Run it again.")
     return entry
+
+
+def _refuse_edited_files(spec: Spec) -> None:
+    """The same for an outside file, where the run has its place under the same role."""
+    for role in spec["files"].keys() & spec["places"].keys():
+        if content_digest(Path(spec["places"][role])) != spec["files"][role]:
+            raise UserError(f"{spec['places'][role]} changed after this run began. Run it again.")
 
 
 def _resolve_device(configured: str | None) -> str:
@@ -98,9 +113,8 @@ def _task(spec: Spec, device: str, records: store.Records) -> Task:
             raise UserError(f"The input {STORE / folder} is gone or incomplete. Run again.")
         inputs[role] = Input(STORE / folder, record)
     seed = (spec["trial"] or {}).get("seed") or 0
-    return Task(
-        store.new_draft(spec["folder"]), spec["params"], inputs, spec["calls"], seed, device
-    )
+    params = spec["params"] | spec["places"]
+    return Task(store.new_draft(spec["folder"]), params, inputs, spec["calls"], seed, device)
 
 
 def main(order_file: Path) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from biaslab.pipeline.files import digest, write_json
 from biaslab.pipeline.paths import LOGS, STATE
 from biaslab.pipeline.spec import Run
 
@@ -20,50 +20,58 @@ def log(study: str, stage: str, name: str) -> str:
     return f"{LOGS.as_posix()}/{study}/{stage}/{name}.log"
 
 
-def receipt_of(run: Run) -> str:
-    return receipt(run.study, run.stage, run.job)
+def resource(runs: Iterable[Run], name: str, default: int) -> int:
+    return max(run.resources.get(name, default) for run in runs)
 
 
 @dataclass
 class Job:
+    """`upstream` has the receipts of the jobs that it waits for."""
+
     study: str
     stage: str
     name: str
     runs: list[Run] = field(default_factory=list)
+    upstream: list[str] = field(default_factory=list)
 
     @property
     def receipt(self) -> str:
         return receipt(self.study, self.stage, self.name)
 
-    @property
-    def upstream(self) -> list[str]:
-        sources = {receipt_of(source) for run in self.runs for source in run.inputs.values()}
-        return sorted(sources - {self.receipt})
+    def order_file(self, config_digest: str) -> Path:
+        """Named after the config, so that a job never picks up the order of another."""
+        return ORDERS / f"{self.study}.{self.stage}.{self.name}.{config_digest[:8]}.json"
 
-    @property
-    def order_file(self) -> Path:
-        """Named after its runs, so that a job never picks up the order of another config."""
-        runs = digest([run.folder for run in self.runs])[:8]
-        return ORDERS / f"{self.study}.{self.stage}.{self.name}.{runs}.json"
-
-    def write_order(self, forced: Collection[str]) -> None:
+    def order(
+        self, forced: Collection[str], outdated: Collection[str], needed_by: list[str]
+    ) -> dict[str, Any]:
         job = {
             "study": self.study,
             "stage": self.stage,
             "name": self.name,
             "log": log(self.study, self.stage, self.name),
+            "needed_by": needed_by,
         }
-        order = {
+        return {
             "job": job,
             "runs": [run.spec for run in self.runs],
             "forced": [run.folder for run in self.runs if run.folder in forced],
+            "outdated": [run.folder for run in self.runs if run.folder in outdated],
         }
-        write_json(self.order_file, order)
 
 
 def group_into_jobs(runs: Iterable[Run]) -> dict[str, Job]:
-    """Jobs by receipt. Runs keep their order, so inputs come before the runs that need them."""
+    """Jobs by receipt. `runs` has each run once, after all that it needs, and jobs keep that order.
+
+    So a run that two studies plan belongs to one job, for which both wait.
+    """
     jobs: dict[str, Job] = {}
+    owners: dict[str, str] = {}
     for run in runs:
-        jobs.setdefault(receipt_of(run), Job(run.study, run.stage, run.job)).runs.append(run)
+        own = owners[run.folder] = receipt(run.study, run.stage, run.job)
+        job = jobs.setdefault(own, Job(run.study, run.stage, run.job))
+        job.runs.append(run)
+        job.upstream += [owners[source.folder] for source in run.needs]
+    for own, job in jobs.items():
+        job.upstream = sorted(set(job.upstream) - {own})
     return jobs

@@ -1,9 +1,11 @@
 """The runs that a study ends in: figures, tables, metrics.csv and claims.csv."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from biaslab.pipeline.spec import Run
+
+_METRICS = "biaslab.report.scores:write_metrics"
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,7 @@ class Outputs:
         return self._shown("report", "tables", name, f"tables:{name}", experiments, exports)
 
     def summaries(self) -> Iterator[Run]:
-        entries = {
-            "metrics": "biaslab.report.scores:write_metrics",
-            "claims": f"{self.package}.claims:claims",
-        }
+        entries = {"metrics": _METRICS, "claims": f"{self.package}.claims:claims"}
         for name, entry in entries.items():
             yield Run(
                 study=self.study,
@@ -42,6 +41,30 @@ class Outputs:
                 inputs=self._inputs(list(self.evaluations)),
                 exports=self._exports("", name, "csv"),
             )
+
+    def targets(
+        self, parts: Iterable[str] | Mapping[str, Sequence[str]]
+    ) -> dict[str, list[Run | str]]:
+        """For Plan.targets: `<study>_<part>` for each experiment, or each named group of them.
+
+        It builds their trials, the figures and tables of those alone, and metrics_<part>.csv.
+        """
+        groups = parts if isinstance(parts, Mapping) else {name: [name] for name in parts}
+        targets: dict[str, list[Run | str]] = {}
+        for part, experiments in groups.items():
+            if present := [name for name in experiments if name in self.evaluations]:
+                metrics = Run(
+                    study=self.study,
+                    stage="report",
+                    name=f"metrics_{part}",
+                    job=f"metrics_{part}",
+                    entry=_METRICS,
+                    inputs=self._inputs(present),
+                    exports={"metrics.csv": f"{self.study}/metrics_{part}.csv"},
+                    shown_in=tuple(present),
+                )
+                targets[f"{self.study}_{part}"] = [*present, metrics]
+        return targets
 
     def _shown(
         self,

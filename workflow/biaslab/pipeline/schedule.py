@@ -13,13 +13,15 @@ from typing import Any
 from biaslab.pipeline import failures
 from biaslab.pipeline.config import Config
 from biaslab.pipeline.exports import Export, planned_exports, remove_outdated
-from biaslab.pipeline.jobs import ORDERS, Job, group_into_jobs, receipt_of
+from biaslab.pipeline.files import digest, write_json
+from biaslab.pipeline.jobs import ORDERS, Job, group_into_jobs
 from biaslab.pipeline.lock import hold_lock
-from biaslab.pipeline.paths import PACKAGE, PAGE
-from biaslab.pipeline.spec import Plan, Run, with_inputs
-from biaslab.pipeline.store import Records
+from biaslab.pipeline.outside import has_changed, remember_checksums
+from biaslab.pipeline.spec import SHARED, Plan, Run, with_inputs
+from biaslab.pipeline.store import Record, Records
+from biaslab.pipeline.targets import ALL_STUDIES, named_targets, page_run
 
-ALL_STUDIES = "all_studies"
+_OF_EVERY_STUDY = ("generate", "train", "evaluate", "figure", "report")
 
 
 class Schedule:
@@ -32,73 +34,71 @@ class Schedule:
         workflow: Any,
         ancient: Callable[[str], Any],
     ) -> None:
-        self.config, self.plans = config, plans
-        self.records = Records()
+        self.config, self.plans, self.targets = config, plans, named_targets(plans)
         self._workflow, self._ancient = workflow, ancient
+        self._planned = {
+            r.folder: r for r in with_inputs(r for p in plans.values() for r in p.runs)
+        }
+        self._outdated_runs: set[str] = set()
         self._running: dict[str, bool] = {}
+        self.records = Records(self._saw_other_files)
         # Read everything now, so that bad source or a bad store is reported before any job.
         self._complete = {
-            name: all([self.records.current(run.folder) for run in plan.runs])  # noqa: C419
-            for name, plan in plans.items()
+            name: all([self.records.current(run.folder) for run in runs])  # noqa: C419
+            for name, (_, runs) in self.targets.items()
         }
 
     @cached_property
     def requested(self) -> list[str]:
-        """The studies that the targets name, or all of them."""
+        """The studies and parts that the targets name, or else all studies."""
         targets = {rule.name for rule in self._workflow.dag.targetrules}
-        named = [name for name in self.plans if name in targets]
+        named = [name for name in self.targets if name in targets]
         return named if named and "all" not in targets else list(self.plans)
 
     @cached_property
     def page(self) -> Run:
-        """The report: the requested studies, and any other that is complete."""
-        names = [name for name in self.plans if name in self.requested or self._complete[name]]
-        return Run(
-            study=ALL_STUDIES,
-            shared=True,
-            stage="report",
-            name="page",
-            job="page",
-            entry="biaslab.report.page:write_page",
-            params={
-                "config": self.config.shareable(),
-                "studies": [
-                    {"name": name, "title": plan.title, "introduction": plan.introduction}
-                    for name, plan in self.plans.items()
-                    if name in names
-                ],
-            },
-            inputs={
-                f"{name}/{index}": run
-                for name in names
-                for index, run in enumerate(self.plans[name].runs)
-            },
-            files={"template": PACKAGE / "report" / "page.html.j2"},
-            exports={PAGE.name: PAGE.name},
-        )
+        """The report: the requested studies and parts, and any other that is complete."""
+        shown: dict[str, set[str]] = {}
+        for name, (study, runs) in self.targets.items():
+            if name in self.requested or self._complete[name]:
+                shown.setdefault(study, set()).update(run.folder for run in runs)
+        return page_run(self.config, self.plans, shown)
 
     @cached_property
     def jobs(self) -> dict[str, Job]:
-        """When the targets are all files, a job holds only the runs that they need."""
+        """A job holds only the runs that the targets need."""
         dag = self._workflow.dag
+        runs = [*self._planned.values(), self.page]
         wanted = [self.exports.get(str(path)) for path in dag.targetfiles]
-        if wanted and all(wanted) and not dag.targetrules:
-            needed = {run.folder for run in with_inputs(export.run for export in wanted if export)}
-            return group_into_jobs(run for run in self._runs if run.folder in needed)
-        return group_into_jobs(self._runs)
+        if all(wanted) and (wanted or dag.targetrules):
+            ends = [export.run for export in wanted if export]
+            ends += [self.page] if dag.targetrules else []
+            needed = {run.folder for run in with_inputs(ends)}
+            runs = [run for run in runs if run.folder in needed]
+        return group_into_jobs(runs)
 
     @cached_property
     def exports(self) -> dict[str, Export]:
-        return planned_exports(self._runs)
+        return planned_exports([*self._planned.values(), self.page])
 
-    def exported_paths(self, studies: Iterable[str]) -> list[str]:
-        return [path for name in studies for path in planned_exports(self.plans[name].runs)]
+    def exported_paths(self, targets: Iterable[str]) -> list[str]:
+        return list(planned_exports(run for name in targets for run in self.targets[name][1]))
+
+    def rules(self) -> list[tuple[str, str]]:
+        """Each study and stage with a rule. The usual ones exist even if they have no run."""
+        usual = [(study, stage) for study in self.plans for stage in _OF_EVERY_STUDY]
+        shared = [(SHARED, stage) for stage in ("download", "generate", "extract")]
+        planned = [(run.study, run.stage) for run in self._planned.values()]
+        return list(dict.fromkeys([*shared, *usual, *planned, (ALL_STUDIES, "report")]))
+
+    def order_file(self, receipt: str) -> Path:
+        return self.jobs[receipt].order_file(self._config_digest)
 
     def job_inputs(self, receipt: str) -> list[Any]:
         return self.inputs([receipt], self.jobs[receipt].upstream, self._is_due(receipt))
 
     def export_inputs(self, paths: list[str]) -> list[Any]:
-        source = receipt_of(self.exports[paths[0]].run)
+        source = self._receipts[self.exports[paths[0]].run.folder]
         return self.inputs(paths, [source], any(self._is_due(path) for path in paths))
 
     def inputs(self, outputs: list[str], upstream: list[str], due: bool) -> list[Any]:
@@ -123,13 +123,28 @@ class Schedule:
         hold_lock()
         failures.collect()
         shutil.rmtree(ORDERS, ignore_errors=True)
-        for job in self.jobs.values():
-            job.write_order(self._forced_runs)
+        remember_checksums()
+        uses = {study: {run.folder for run in plan.runs} for study, plan in self.plans.items()}
+        for receipt, job in self.jobs.items():
+            needed_by = [study for study in uses if any(r.folder in uses[study] for r in job.runs)]
+            order = job.order(self._forced_runs, self._outdated_runs, needed_by)
+            write_json(self.order_file(receipt), order)
         remove_outdated(self.exports, self._outdated_exports)
 
+    def _saw_other_files(self, record: Record) -> bool:
+        run = self._planned.get(record["spec"]["folder"]) if "watches" in record else None
+        if run and has_changed(record, run.spec["places"]):
+            self._outdated_runs.add(run.folder)
+            return True
+        return False
+
     @cached_property
-    def _runs(self) -> list[Run]:
-        return [*(run for plan in self.plans.values() for run in plan.runs), self.page]
+    def _config_digest(self) -> str:
+        return digest(self.config.shareable())
+
+    @cached_property
+    def _receipts(self) -> dict[str, str]:
+        return {run.folder: receipt for receipt, job in self.jobs.items() for run in job.runs}
 
     @cached_property
     def _forced_by_user(self) -> tuple[set[str], set[str]]:
@@ -164,6 +179,6 @@ class Schedule:
     def _will_run(self, output: str) -> bool:
         if output not in self._running:
             export = self.exports.get(output)
-            upstream = [receipt_of(export.run)] if export else self.jobs[output].upstream
+            upstream = [self._receipts[export.run.folder]] if export else self.jobs[output].upstream
             self._running[output] = self._is_due(output) or any(map(self._will_run, upstream))
         return self._running[output]

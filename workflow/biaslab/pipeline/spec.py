@@ -1,17 +1,20 @@
 """What a study plans: runs, each with a key that covers all that its result depends on."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from biaslab.pipeline.code import code_digests
-from biaslab.pipeline.files import checksum, digest
+from biaslab.pipeline.files import digest
+from biaslab.pipeline.outside import content_digest
 from biaslab.pipeline.settings import Settings
 
-STAGES = ("generate", "train", "evaluate", "figure", "report")
+STAGES = ("download", "generate", "extract", "train", "evaluate", "figure", "report")
+# The `study` of runs that belong to none. Their rules are <stage>_shared.
+SHARED = "shared"
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,15 @@ class Run:
     """One call of `entry`, a `module:function` that takes a Task and fills a folder in the store.
 
     calls: further functions that the entry looks up by role, such as a registry's method.
-    files: outside files whose content the result depends on.
+    registries: modules that the key leaves out, because params hold the entries that it uses.
+    files: outside files or folders whose content the result depends on. They may be absent.
+    places: paths that the entry finds among its params, as text. They are in no key.
+    after: runs that must finish first, such as a download. They are in no key, and no input.
+    resources: `mem_mb`, `runtime` (minutes), `threads` and `gpu`, in place of the stage's
+        defaults. A job asks for the most that any of its runs does. They are in no key.
     job: runs of one study and stage with the same job share a process. It is in no key.
     batched: the entry takes a list of Tasks that differ only in their seed.
-    shared: stored where other studies find it.
+    shared: stored where other studies find it, as every run of the study SHARED is.
     exports: file name -> where its copy goes, relative to results/.
     shown_in: the experiments whose MLflow run shows the exported files.
     """
@@ -51,7 +59,11 @@ class Run:
     params: Mapping[str, Any] = field(default_factory=dict)
     inputs: Mapping[str, "Run"] = field(default_factory=dict)
     calls: Mapping[str, str] = field(default_factory=dict)
+    registries: tuple[str, ...] = ()
     files: Mapping[str, Path] = field(default_factory=dict)
+    places: Mapping[str, str | Path] = field(default_factory=dict)
+    after: tuple["Run", ...] = ()
+    resources: Mapping[str, int] = field(default_factory=dict)
     trial: Trial | None = None
     device: str | None = None
     batched: bool = False
@@ -61,12 +73,15 @@ class Run:
 
     @cached_property
     def _own_parts(self) -> dict[str, Any]:
+        code = code_digests([self.entry, *self.calls.values()])
+        for module in self.registries:
+            code.pop(module, None)
         return {
             "entry": self.entry,
             "params": self.params,
             "calls": self.calls,
-            "code": code_digests([self.entry, *self.calls.values()]),
-            "files": {role: checksum(path) for role, path in self.files.items()},
+            "code": code,
+            "files": {role: content_digest(path) for role, path in self.files.items()},
             "trial": self.trial and dict(vars(self.trial)),
             "device": self.device,
         }
@@ -87,7 +102,7 @@ class Run:
     def folder(self) -> str:
         """The run's place, relative to the store."""
         readable = re.sub(r"[^A-Za-z0-9_.]+", "-", self.name.replace("=", ""))[:120]
-        return f"{'shared' if self.shared else self.study}/{self.stage}/{readable}-{self.key}"
+        return f"{SHARED if self.shared else self.study}/{self.stage}/{readable}-{self.key}"
 
     @cached_property
     def spec(self) -> dict[str, Any]:
@@ -100,8 +115,13 @@ class Run:
             "name": self.name,
             "batched": self.batched,
             "inputs": {role: run.folder for role, run in self.inputs.items()},
+            "places": {role: str(path) for role, path in self.places.items()},
             **self._own_parts,
         }
+
+    @property
+    def needs(self) -> list["Run"]:
+        return [*self.after, *self.inputs.values()]
 
 
 @dataclass(frozen=True)
@@ -117,7 +137,8 @@ class Plan:
     """A study's experiments and the runs that it ends in. Their inputs are planned with them.
 
     `introduction` explains the claims' terms in the report. `headlines` are the metrics that
-    MLflow's table of runs shows.
+    MLflow's table of runs shows. `targets` are parts that can be built alone: each name starts with
+    `<study>_`, and stands for output runs, or for experiments by name. See Outputs.targets.
     """
 
     title: str
@@ -125,10 +146,20 @@ class Plan:
     experiments: Mapping[str, Experiment]
     outputs: list[Run]
     headlines: tuple[str, ...] = ()
+    targets: Mapping[str, Sequence[Run | str]] = field(default_factory=dict, kw_only=True)
 
     @cached_property
     def runs(self) -> list[Run]:
-        return with_inputs(self.outputs)
+        own = [run for part in self.targets.values() for run in part if isinstance(run, Run)]
+        return with_inputs([*self.outputs, *own])
+
+    def runs_of(self, target: str) -> list[Run]:
+        """An experiment brings its trials, and the outputs that draw on no experiment outside."""
+        part = self.targets[target]
+        experiments = {name for name in part if isinstance(name, str)}
+        trials = [run for run in self.runs if run.trial and run.trial.experiment in experiments]
+        shown = [run for run in self.outputs if run.shown_in and experiments >= {*run.shown_in}]
+        return with_inputs([*trials, *shown, *(run for run in part if isinstance(run, Run))])
 
 
 @dataclass(frozen=True)
@@ -145,7 +176,7 @@ def with_inputs(runs: Iterable[Run]) -> list[Run]:
 
     def visit(run: Run) -> None:
         if run.folder not in ordered:
-            for source in run.inputs.values():
+            for source in run.needs:
                 visit(source)
             ordered[run.folder] = run
 

@@ -3,13 +3,14 @@
 import math
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from biaslab._errors import UserError
 from biaslab.pipeline.files import checksum, digest, read_json, write_json
 from biaslab.pipeline.paths import STORE
+from biaslab.pipeline.watch import LOCAL, WATCHED
 
 FORMAT = 1
 
@@ -35,9 +36,10 @@ def read_record(folder: str) -> Record | None:
 
 
 class Records:
-    """A view of the store that reads each record once."""
+    """A view of the store that reads each record once. It leaves out those that are `outdated`."""
 
-    def __init__(self) -> None:
+    def __init__(self, outdated: Callable[[Record], bool] = lambda record: False) -> None:
+        self._outdated = outdated
         self._current: dict[str, Record | None] = {}
 
     def current(self, folder: str) -> Record | None:
@@ -47,6 +49,8 @@ class Records:
         """
         if folder not in self._current:
             record = read_record(folder)
+            if record is not None and self._outdated(record):
+                record = None
             valid = record is not None and all(
                 (source := self.current(record["spec"]["inputs"][role]))
                 and source["digest"] == seen
@@ -82,12 +86,14 @@ def commit(
                 "bytes": path.stat().st_size,
             }
             for path in sorted(draft.rglob("*"))
-            if path.is_file()
+            if path.is_file() and path.parent != draft / LOCAL
         },
         "metrics": {k: float(v) if math.isfinite(v) else None for k, v in metrics.items()},
         "notes": notes,
     }
     record = {"format": FORMAT, **rest, **content, "digest": digest(content)}
+    if (draft / WATCHED).is_file():
+        record["watches"] = True
     write_json(draft / "record.json", record)
     final, replaced = STORE / folder, _beside(folder, "replaced")
     if final.exists():
