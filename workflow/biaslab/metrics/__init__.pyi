@@ -6,10 +6,16 @@ from .flatness import hessian_trace as hessian_trace
 from .flatness import neuron_spread as neuron_spread
 from .flatness import sharpness as sharpness
 from .flatness import singular_value_ratio as singular_value_ratio
+from .groups import GroupAccuracy as GroupAccuracy
+from .groups import accuracy_at_test_mix as accuracy_at_test_mix
+from .groups import accuracy_at_training_mix as accuracy_at_training_mix
+from .groups import group_accuracies as group_accuracies
+from .groups import worst_group_accuracy as worst_group_accuracy
 from .mixing import MixingMetrics as MixingMetrics
 from .mixing import mixing_metrics as mixing_metrics
 from .recovery import SignalParts as SignalParts
 from .recovery import recovery_error as recovery_error
 from .recovery import signal_parts as signal_parts
+from .selection import select_candidate as select_candidate
 from .separability import linear_separability as linear_separability
 from .spectrum import effective_rank as effective_rank
