@@ -11,6 +11,7 @@ from biaslab._errors import UserError
 from biaslab.methods.training import Fit, Recipe, TrainingData
 from biaslab.models._logits import cross_entropy
 from biaslab.models._random import generator
+from biaslab.models._rows import Rows, mean_row
 from biaslab.models.ensemble import Ensemble
 from biaslab.models.network import Network
 
@@ -41,7 +42,7 @@ def train(
     parameters: list[Tensor] = list(network.parameters())
     velocities: list[Tensor | None] = [torch.zeros_like(parameter) for parameter in parameters]
     batches = row_batches(data.x, recipe.batch_size, seeds, f"batches of member {member}")
-    losses = data.x.new_empty(recipe.steps, len(seeds))
+    losses = network.weight.new_empty(recipe.steps, len(seeds))
     snapshots = {0: network.weight.detach().clone()} if 0 in snapshot_steps else {}
     for step, rows in zip(range(recipe.steps), batches, strict=False):
         values = loss(network, take(data.x, rows), data.y[rows])
@@ -96,7 +97,7 @@ def schedule(step: int, recipe: Recipe) -> float:
     return (1 + math.cos(math.pi * (step - warm) / (recipe.steps - warm))) / 2
 
 
-def row_batches(x: Tensor, size: int, seeds: Sequence[int], purpose: str) -> Iterator[Tensor]:
+def row_batches(x: Rows, size: int, seeds: Sequence[int], purpose: str) -> Iterator[Tensor]:
     """Endless s × size row numbers, drawn with replacement and moved to x's device in bulk."""
     streams = [generator(seed, purpose) for seed in seeds]
     while True:
@@ -104,7 +105,7 @@ def row_batches(x: Tensor, size: int, seeds: Sequence[int], purpose: str) -> Ite
         yield from torch.stack(draws, 1).to(x.device)
 
 
-def take(x: Tensor, rows: Tensor) -> Tensor:
+def take(x: Rows, rows: Tensor) -> Tensor:
     """x[rows], several times faster on the CPU."""
     return x.index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
@@ -129,7 +130,7 @@ def _initial_stack(
     networks = [Network.initial(recipe.regime, seed=seed, member=member, **shape) for seed in seeds]
     stack = Network.stack(networks).to(data.x.device, data.x.dtype)
     if recipe.centre:
-        stack.centre = data.x.mean(0).expand(len(seeds), -1)
+        stack.centre = mean_row(data.x).expand(len(seeds), -1)
     return stack
 
 

@@ -12,6 +12,7 @@ from biaslab.methods.rank import choose_rank, rank_curve
 from biaslab.methods.training import Fit, Recipe, TrainingData
 from biaslab.models._logits import accuracy
 from biaslab.models._projection import remove
+from biaslab.models._rows import map_rows
 from biaslab.models.network import Network
 
 
@@ -90,8 +91,9 @@ def _padded_stack(bases: Sequence[Tensor]) -> Tensor:
 
 @torch.no_grad()
 def _stop_if_weak(fit: Fit, data: TrainingData, tolerance: float) -> None:
-    assert data.val_y is not None
-    first, latest = (accuracy(fit.model.members[i](data.val_x), data.val_y) for i in (0, -1))
+    x, y = data.val_x, data.val_y
+    assert x is not None and y is not None
+    first, latest = (accuracy(map_rows(fit.model.members[i], x), y) for i in (0, -1))
     if latest < first - tolerance:
         fit.model.kept -= 1
         fit.stopped = (

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,11 +10,12 @@ from torch import Tensor
 from biaslab.models._logits import Model, cross_entropy, log_probabilities, logits_of
 from biaslab.models._projection import mix, project
 from biaslab.models._random import generator
+from biaslab.models._rows import Rows, lookup, mean_of
 
 
 def refine_by_mixing(
     model: Model,
-    x: Tensor,
+    x: Rows,
     basis: Tensor,
     *,
     y: Tensor | None = None,
@@ -22,20 +24,19 @@ def refine_by_mixing(
     learning_rate: float = 0.003,
 ) -> Tensor:
     """Minimise E‖f(P x1 + P⊥ x2) − f(x1)‖² / E‖f(x1)‖². It uses no labels."""
-    with torch.no_grad():
-        logits = logits_of(model, x)
-        size = logits.square().mean()
+    frozen = torch.no_grad()(partial(logits_of, model))
+    logits, size = lookup(frozen, x), mean_of(lambda rows: frozen(rows).square().mean(), x)
 
     def loss(q: Tensor, first: Tensor, second: Tensor) -> Tensor:
         mixed = logits_of(model, mix(x[first], x[second], q))
-        return (mixed - logits[first]).square().mean() / size
+        return (mixed - logits(first)).square().mean() / size
 
     return _descend(loss, basis, len(x), seed, steps, learning_rate)
 
 
 def refine_by_labels(
     model: Model,
-    x: Tensor,
+    x: Rows,
     basis: Tensor,
     *,
     y: Tensor,

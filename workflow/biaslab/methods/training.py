@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from biaslab.models._rows import Rows
 from biaslab.models.ensemble import Ensemble
 from biaslab.models.network import Regime
 
@@ -32,13 +33,14 @@ class TrainingData:
     """Float inputs (n × d) and class numbers from 0, all on the device to train on.
 
     Validation rows serve OrthoP's rules. `unlabelled` holds shifted inputs for D-BAT and DivDis.
+    Inputs may also be stored features, which are then read from disk a batch at a time.
     """
 
-    x: Tensor
+    x: Rows
     y: Tensor
-    val_x: Tensor | None = None
+    val_x: Rows | None = None
     val_y: Tensor | None = None
-    unlabelled: Tensor | None = None
+    unlabelled: Rows | None = None
     classes: int = 0
 
     def __post_init__(self) -> None:

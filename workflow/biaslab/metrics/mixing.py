@@ -11,6 +11,8 @@ from biaslab.metrics._models import evaluating, for_model
 from biaslab.models._logits import Model, logits_of, predict
 from biaslab.models._projection import mix
 from biaslab.models._random import random_pairs
+from biaslab.models._rows import Rows
+from biaslab.models._stored_rows import StoredRows
 
 _ROWS_PER_CALL = 512
 
@@ -52,15 +54,15 @@ def mixing_metrics(
     `model` maps an n × d tensor to logits; a single logit stands for a binary task. A model that
     depends on P alone has P⊥-LC and P⊥-pC of 0. Constant and non-finite models are refused.
     """
-    inputs = for_model(as_floats(x, "x"), model)
+    inputs = x if isinstance(x, StoredRows) else for_model(as_floats(x, "x"), model)
     if inputs.ndim != 2 or len(inputs) < 2:
         raise ValueError(f"x must be n × d with n ≥ 2, not shape {tuple(inputs.shape)}.")
     if pairs < 1:
         raise ValueError(f"pairs must be at least 1, not {pairs}.")
-    q = _orthonormal(as_floats(basis, "basis"), inputs.shape[1]).to(inputs)
+    q = _orthonormal(as_floats(basis, "basis"), inputs.shape[1]).to(inputs.device, inputs.dtype)
     first, second = random_pairs(len(inputs), pairs, seed)
     with evaluating(model):
-        plain = torch.cat([logits_of(model, rows) for rows in inputs.split(_ROWS_PER_CALL)])
+        plain, row_of = _plain_logits(model, inputs, torch.cat([first, second]))
         mixed = torch.cat(
             [
                 logits_of(model, mix(inputs.index_select(0, i), inputs.index_select(0, j), q))
@@ -75,7 +77,7 @@ def mixing_metrics(
             "The model predicts the same class for every row, so the mixing metrics mean nothing. "
             "Check that it is trained and returns logits, not probabilities."
         )
-    logits = torch.stack([mixed, plain[first], plain[second]])
+    logits = torch.stack([mixed, *plain[row_of].chunk(2)])
     overall = _summarise(logits)
     if y is None:
         return overall
@@ -86,6 +88,14 @@ def mixing_metrics(
         same_label=_summarise(logits[:, same]),
         different_label=_summarise(logits[:, ~same]),
     )
+
+
+def _plain_logits(model: Model, x: Rows, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """Logits, and where each wanted row is among them. From disk, only those rows are read."""
+    if isinstance(x, Tensor):
+        return torch.cat([logits_of(model, rows) for rows in x.split(_ROWS_PER_CALL)]), wanted
+    used, places = wanted.unique(return_inverse=True)
+    return torch.cat([logits_of(model, x[rows]) for rows in used.split(_ROWS_PER_CALL)]), places
 
 
 def _summarise(logits: Tensor) -> MixingMetrics:

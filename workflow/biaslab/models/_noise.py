@@ -2,7 +2,12 @@
 
 from torch import Tensor
 
+from biaslab.models._rows import Rows, mean_of, mean_row
 
-def noise_unit(x: Tensor) -> Tensor:
+
+def noise_unit(x: Rows) -> Tensor:
     """s, the root mean variance of the features. Noise levels are multiples of it."""
-    return x.var(0, correction=0).mean().sqrt()
+    if isinstance(x, Tensor):
+        return x.var(0, correction=0).mean().sqrt()
+    centre = mean_row(x)
+    return mean_of(lambda rows: (rows - centre).square_().mean(), x).sqrt()
