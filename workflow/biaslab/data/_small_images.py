@@ -43,7 +43,7 @@ def mnist_cifar(
     digits: Sequence[int] = (0, 1),
     photos: Sequence[int] = (1, 9),
 ) -> Corpus:
-    """Class c shows the digit `digits[c]` above a photo of class `photos[c]`. None is used twice."""
+    """Class c shows the digit `digits[c]` above a photo of `photos[c]`. None is used twice."""
     for option, pair in (("digits", digits), ("photos", photos)):
         if len(pair) != 2 or len(set(pair) & set(range(10))) != 2:
             raise UserError(f"{option} must be two different numbers from 0 to 9, not {pair}.")

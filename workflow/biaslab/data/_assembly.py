@@ -1,0 +1,94 @@
+"""What the loaders share: numbering labels, forming groups and dealing rows into splits."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biaslab._errors import UserError
+from biaslab.data._splitting import generator, split_off
+from biaslab.data.corpus import Examples
+
+SPLITS = ("train", "val", "test", "id_val", "id_test")
+_SPELLINGS = {
+    "train": ("train", "training", "tr", "trn"),
+    "val": ("val", "valid", "validate", "validation", "dev", "development", "va", "oodval"),
+    "test": ("test", "testing", "te", "tst", "oodtest"),
+    "id_val": ("idval", "idvalidation"),
+    "id_test": ("idtest",),
+}
+
+
+def split_name(spelling: str) -> str | None:
+    plain = re.sub(r"[\s_-]|set$", "", spelling.strip().lower())
+    return next((name for name, spellings in _SPELLINGS.items() if plain in spellings), None)
+
+
+def numbered(values: Any) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each value's number, and the names in order: by size if all are numbers, else as text."""
+    codes, uniques = pd.factorize(pd.Series(values), use_na_sentinel=False)
+    names = np.array([str(value) for value in uniques], object)
+    sizes = pd.to_numeric(pd.Series(names), errors="coerce")
+    order = np.argsort(names)
+    if sizes.notna().all():
+        order = order[np.argsort(sizes.to_numpy()[order], kind="stable")]
+    return np.argsort(order)[codes].astype(np.int64), tuple(names[order])
+
+
+def crossed(
+    y: np.ndarray, classes: Sequence[str], attribute: np.ndarray, attributes: Sequence[str]
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The groups of class × attribute, and their names."""
+    names = tuple(f"{label}, {value}" for label in classes for value in attributes)
+    return y * len(attributes) + attribute, names
+
+
+def dealt(rows: Examples, split: Any, origin: object) -> dict[str, Examples]:
+    """The rows of each split that `split` names. Rows with another name are in none."""
+    names = pd.Series(split)
+    members = {name: np.flatnonzero(names == name) for name in SPLITS}
+    if empty := [name for name in SPLITS[:3] if not len(members[name])]:
+        raise UserError(f"{origin} has no rows for the {empty[0]} split. Use a whole copy.")
+    return {name: rows.take(index) for name, index in members.items() if len(index)}
+
+
+def complete_splits(
+    split: np.ndarray, rows: Examples, shares: dict[str, float], seed: int, ids: np.ndarray | None
+) -> tuple[np.ndarray, list[str]]:
+    """`split` with each absent split of `shares` taken from train, and a sentence on each."""
+    split, notes = split.astype(object), []
+    total = np.count_nonzero(split == "train")
+    absent = [name for name in shares if not (split == name).any()]
+    finest = rows.environment if rows.attribute is None else rows.attribute
+    for done, name in enumerate(absent):
+        train = np.flatnonzero(split == "train")
+        share = shares[name] * total / len(train)
+        # Where groups are too small to divide, classes alone keep their shares.
+        for attribute in (None,) if finest is None else (finest[train], None):
+            held = split_off(
+                rows.y[train],
+                share,
+                generator(seed, f"split off {name}"),
+                attribute,
+                None if ids is None else ids[train],
+                keep=len(absent) - done,
+            )
+            if held.mean() >= share / 2:
+                break
+        if not held.any():
+            raise UserError(
+                f"There are too few unrelated rows in each class to split off {name}. Add rows, "
+                "name the splits yourself, or check that the labels are classes."
+            )
+        split[train[held]] = name
+        notes.append(f"The {name} split is {held.sum():,} training rows, drawn with seed {seed}.")
+    return split, notes
+
+
+def caution(sentence: str) -> str:
+    """Warn now, and return the warning for a Corpus's description."""
+    warnings.warn(sentence, stacklevel=2)
+    return f"Warning: {sentence}"

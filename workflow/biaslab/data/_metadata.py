@@ -1,0 +1,61 @@
+"""Read a published set's own tables, and notice a copy that is damaged or incomplete."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biaslab._errors import UserError
+from biaslab.data._inputs import ImageFiles
+
+
+def read_metadata(
+    path: Path, columns: Mapping[str, Any], *, blank: Sequence[str] = (), **options: Any
+) -> pd.DataFrame:
+    """These columns with these types. Only those in `blank` may have empty cells.
+
+    Words such as NA and null stay text.
+    """
+    try:
+        frame = pd.read_csv(
+            path,
+            usecols=lambda name: name in columns,
+            dtype=dict(columns),
+            keep_default_na=False,
+            na_values=[""],
+            **options,
+        )
+    except (OSError, ValueError) as error:
+        reason = str(error).strip().rstrip(".")
+        raise UserError(f"{path} is cut off or damaged: {reason}. Replace it.") from None
+    for column in columns:
+        if column not in frame:
+            raise UserError(f"{path} has no column {column!r}. Replace it with the official file.")
+        if column not in blank and frame[column].isna().any():
+            row = frame[column].isna().argmax() + 1
+            raise UserError(f"{path} is cut off or damaged: row {row} has no {column}. Replace it.")
+    if frame.empty:
+        raise UserError(f"{path} has no rows. Replace it with the official file.")
+    return frame
+
+
+def decoded(column: pd.Series, meanings: Mapping[Any, Any], path: Path) -> np.ndarray:
+    """What each value of the column means. Any other value is an error."""
+    unknown = ~column.isin(list(meanings))
+    if unknown.any():
+        raise UserError(
+            f"{path}, row {unknown.argmax() + 1}: {column.name} is {column[unknown].iloc[0]}, "
+            f"not one of {', '.join(map(str, meanings))}. Replace it with the official file."
+        )
+    return column.map(meanings).to_numpy(copy=True)
+
+
+def listed_images(root: Path, paths: pd.Series) -> ImageFiles:
+    """Only a few are looked for now, because a set may have a million."""
+    for path in paths.iloc[np.linspace(0, len(paths) - 1, min(len(paths), 8), dtype=int)]:
+        if not os.path.isfile(root / path):  # noqa: PTH113
+            raise UserError(f"The copy in {root} lacks the image {path}. Unpack all its images.")
+    return ImageFiles(root, paths.tolist())
