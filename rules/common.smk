@@ -23,8 +23,10 @@ from biaslab.pipeline.config import load_config
 from biaslab.pipeline.files import write_json
 from biaslab.pipeline.paths import PAGE, RESULTS, STATE
 from biaslab.pipeline.schedule import Schedule
+from biaslab.pipeline.search import plan_studies
 from biaslab.pipeline.spec import STAGES
 from biaslab.pipeline.targets import unknown_part
+from biaslab.studies._corpora.planning import check_datasets
 from biaslab.studies.registry import load_studies
 from biaslab.tracking.manifest import MANIFEST, is_published, make_manifest, mark_unpublished
 
@@ -47,8 +49,9 @@ def load_schedule(overlay):
         studies = load_studies()
         sections = {name: study.settings for name, study in studies.items()}
         settings = load_config(overlay, sections, workflow.configfiles)
+        check_datasets(settings)
         overlay.update(settings.shareable())  # What `snakemake --report` shows.
-        plans = {name: study.plan(settings) for name, study in studies.items()}
+        plans = plan_studies(settings, studies, logger.warning)
         return Schedule(settings, plans, workflow, ancient)
 
 

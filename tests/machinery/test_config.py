@@ -212,4 +212,9 @@ def test_the_config_readme_names_every_key():
                     yield from names(child)
 
     readme = (WORKFLOW / "config" / "README.md").read_text()
-    assert {name for name in names(load()) if not re.search(rf"[`.]{name}[`.]", readme)} == set()
+    # A section may be described on a page that it links to.
+    pages = {"own-data", "search", *re.findall(r"\.\./docs/([\w-]+)\.md", readme)}
+    text = readme + "".join((WORKFLOW / "docs" / f"{page}.md").read_text() for page in pages)
+    best = {"settings": {"simplicity.ifm.width": [9]}, "best": {"metric": "val_accuracy"}}
+    config = load({"datasets.mnist": {}, "search.widths": best})
+    assert {name for name in names(config) if not re.search(rf"[`.]{name}[`.]", text)} == set()

@@ -91,6 +91,15 @@ class Project:
         assert old in text
         path.write_text(text.replace(old, new, 1))
 
+    def add_toy(self, name):
+        """Register a copy of toy_study/. The first must be named `one`."""
+        folder = self.path / "workflow" / "biaslab" / "studies" / name
+        shutil.copytree(Path(__file__).with_name("toy_study"), folder)
+        entry = f'"{name}": "biaslab.studies.{name}.plan:STUDY",'
+        self.edit("studies/registry.py", "STUDIES = {", f"STUDIES = {{{entry}")
+        with (self.path / "config" / "config.yaml").open("a") as config:
+            config.write(f"\n{name}: {{datasets: [], guess: 1}}\n")
+
     def exports(self):
         files = [self.results / "report.html"]
         files += [path for study in STUDIES for path in (self.results / study).rglob("*.*")]

@@ -7,12 +7,22 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import ValidationError, create_model, model_validator
+from pydantic import Field, PrivateAttr, ValidationError, create_model, model_validator
 
 from biaslab._errors import UserError
 from biaslab.pipeline.config_errors import explain
+from biaslab.pipeline.dataset_settings import DatasetSettings
 from biaslab.pipeline.paths import WORKFLOW
-from biaslab.pipeline.settings import Conflict, Nullable, Seed, Settings, Sweep, blank_is_none
+from biaslab.pipeline.search_settings import Search
+from biaslab.pipeline.settings import (
+    Conflict,
+    Named,
+    Nullable,
+    Seed,
+    Settings,
+    Sweep,
+    blank_is_none,
+)
 
 DEFAULTS = WORKFLOW / "config" / "config.yaml"
 _SCHEMES = ("sqlite", "http", "https", "postgresql", "mysql", "mssql", "file")
@@ -26,6 +36,10 @@ class Config(Settings):
     backend: Literal["auto", "compiled", "torch"]
     data_dir: Nullable[str]
     tracking_uri: Nullable[str]
+    datasets: Named[DatasetSettings] = Field(default_factory=dict)
+    search: Named[Search] = Field(default_factory=dict)
+
+    _as_written: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="after")
     def _tracking_uri_is_plausible(self) -> Self:
@@ -52,7 +66,8 @@ class Config(Settings):
     def shareable(self) -> dict[str, Any]:
         """The config as JSON, without the password that a tracking URI may hold."""
         uri = self.tracking_uri and without_password(self.tracking_uri)
-        return self.model_dump(mode="json") | {"tracking_uri": uri}
+        unused = {name for name in ("datasets", "search") if not getattr(self, name)}
+        return self.model_dump(mode="json", exclude=unused) | {"tracking_uri": uri}
 
 
 def load_config(
@@ -65,10 +80,26 @@ def load_config(
         read_config_file(Path(path))
     fields: dict[str, Any] = {name: (section, ...) for name, section in sections.items()}
     model = create_model("Config", __base__=Config, **fields)
+    return _validated(_merge(read_config_file(DEFAULTS), overlay, model), model)
+
+
+def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
+    """The config without its searches, as if these dotted keys had been laid over it too."""
+    written, model = {**config._as_written, "search": {}}, type(config)
+    for key, value in settings.items():
+        for name in reversed(key.split(".")):
+            value = {name: value}
+        written = _merge(written, value, model)
+    return _validated(written, model)
+
+
+def _validated(written: dict[str, Any], model: type[Config]) -> Config:
     try:
-        return model.model_validate(_merge(read_config_file(DEFAULTS), overlay, model))
+        config = model.model_validate(written)
     except ValidationError as error:
         raise UserError(explain(error, model)) from None
+    config._as_written = written
+    return config
 
 
 def _merge(base: Mapping[str, Any], overlay: Mapping[str, Any], model: Any) -> dict[str, Any]:

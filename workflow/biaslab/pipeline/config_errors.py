@@ -71,8 +71,11 @@ def _locate(location: Sequence[str | int], root: _Schema) -> tuple[list[str | in
     path: list[str | int] = []
     node = root
     for part in location:
+        # Into a section or a list that may also be null.
+        node = next((a for a in node.get("anyOf", []) if {"properties", "items"} & {*a}), node)
         named = next(iter(node.get("patternProperties", {}).values()), None)
         child = node.get("properties", {}).get(part) or node.get("items") or named
+        child = child or (isinstance(free := node.get("additionalProperties"), dict) and free)
         if not child:
             break
         path.append(part)
@@ -91,7 +94,8 @@ def _allowed(node: _Schema) -> str:
         return ", ".join(map(str, node.get("enum") or [node["const"]]))
     if node["type"] == "object":
         keys = ", ".join(node.get("properties", []))
-        return f"a section with the keys {keys}" if keys else "a section of named sections"
+        entries = "named sections" if "patternProperties" in node else "`key: value` lines"
+        return f"a section with the keys {keys}" if keys else f"a section of {entries}"
     if node["type"] == "array":
         fewest = node.get("minItems", 0)
         count = f"{fewest}" if node.get("maxItems") == fewest else f"{fewest} or more"

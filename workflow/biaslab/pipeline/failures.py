@@ -36,6 +36,8 @@ def collect() -> int:
     for marker in markers:
         job = read_json(marker)
         if job is not None:
+            for folder in job["runs"]:
+                store.remove_drafts(folder)
             started, log = job.pop("started"), Path(job.pop("log"))
             # A shared job's failure shows in each study that waited for it.
             for study in job.pop("needed_by", None) or [job["study"]]:

@@ -49,7 +49,9 @@ class Outputs:
 
         It builds their trials, the figures and tables of those alone, and metrics_<part>.csv.
         """
-        groups = parts if isinstance(parts, Mapping) else {name: [name] for name in parts}
+        groups: Mapping[str, Sequence[str]] = {name: [name] for name in parts}
+        if isinstance(parts, Mapping) and parts is not self.evaluations:
+            groups = parts
         targets: dict[str, list[Run | str]] = {}
         for part, experiments in groups.items():
             if present := [name for name in experiments if name in self.evaluations]:

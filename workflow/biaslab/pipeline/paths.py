@@ -10,6 +10,8 @@ WORKFLOW = PACKAGE.parents[1] if IS_CHECKOUT else PACKAGE / "_workflow"
 RESULTS = Path("results")
 STORE = RESULTS / "store"
 LOGS = RESULTS / "logs"
+# Where data sets are downloaded to when data_dir cannot be written.
+DOWNLOADS = RESULTS / "downloads"
 PAGE = RESULTS / "report.html"
 # Bookkeeping between Snakemake and its jobs. Deleting it recomputes nothing.
 STATE = RESULTS / ".pipeline"

@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
 
 
 class Settings(BaseModel):
@@ -34,6 +41,12 @@ def blank_is_none(value: Any) -> Any:
     return None if isinstance(value, str) and value.lower() in ("", "~", "null", "none") else value
 
 
+def _without_blanks(entries: Any) -> Any:
+    if not isinstance(entries, dict):
+        return {} if blank_is_none(entries) is None else entries
+    return {name: entry for name, entry in entries.items() if blank_is_none(entry) is not None}
+
+
 _T = TypeVar("_T")
 
 Numeric = BeforeValidator(_not_a_flag)
@@ -51,3 +64,21 @@ Distinct = Annotated[
 ]
 # For lists whose order means nothing, so that reordering one changes no key.
 Sweep = Annotated[Distinct[_T], AfterValidator(sorted)]
+# Entries that the user names. A name may end up in a path or a target, and null drops its entry.
+Named = Annotated[
+    dict[Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")], _T],
+    BeforeValidator(_without_blanks),
+]
+
+
+class Resources(Settings):
+    """What a job asks for, where the stage's default will not do. `runtime` is in minutes."""
+
+    mem_mb: Nullable[Count] = None
+    runtime: Nullable[Count] = None
+    threads: Nullable[Count] = None
+    gpu: Nullable[Annotated[int, Field(ge=0), Numeric]] = None
+
+    def given(self) -> dict[str, int]:
+        """For Run.resources."""
+        return self.model_dump(exclude_none=True)

@@ -133,12 +133,24 @@ class Experiment:
 
 
 @dataclass(frozen=True)
+class Point:
+    """One point of a search: its settings by dotted key, and the evaluations that they affect."""
+
+    search: str
+    number: int
+    values: Mapping[str, Any]
+    runs: list[Run]
+    experiments: Mapping[str, Experiment]
+
+
+@dataclass(frozen=True)
 class Plan:
     """A study's experiments and the runs that it ends in. Their inputs are planned with them.
 
     `introduction` explains the claims' terms in the report. `headlines` are the metrics that
     MLflow's table of runs shows. `targets` are parts that can be built alone: each name starts with
     `<study>_`, and stands for output runs, or for experiments by name. See Outputs.targets.
+    A study leaves `points` empty; pipeline/search.py fills it in.
     """
 
     title: str
@@ -147,17 +159,23 @@ class Plan:
     outputs: list[Run]
     headlines: tuple[str, ...] = ()
     targets: Mapping[str, Sequence[Run | str]] = field(default_factory=dict, kw_only=True)
+    points: Sequence[Point] = field(default=(), kw_only=True)
 
     @cached_property
     def runs(self) -> list[Run]:
         own = [run for part in self.targets.values() for run in part if isinstance(run, Run)]
         return with_inputs([*self.outputs, *own])
 
+    @cached_property
+    def base_runs(self) -> list[Run]:
+        """Without those that only a search needs."""
+        return with_inputs(self.outputs) if self.points else self.runs
+
     def runs_of(self, target: str) -> list[Run]:
         """An experiment brings its trials, and the outputs that draw on no experiment outside."""
         part = self.targets[target]
         experiments = {name for name in part if isinstance(name, str)}
-        trials = [run for run in self.runs if run.trial and run.trial.experiment in experiments]
+        trials = [r for r in self.base_runs if r.trial and r.trial.experiment in experiments]
         shown = [run for run in self.outputs if run.shown_in and experiments >= {*run.shown_in}]
         return with_inputs([*trials, *shown, *(run for run in part if isinstance(run, Run))])
 

@@ -75,6 +75,13 @@ def new_draft(folder: str) -> Path:
     return draft
 
 
+def remove_drafts(folder: str) -> None:
+    """Those that killed jobs left. They can be as large as the run."""
+    final = STORE / folder
+    for draft in final.parent.glob(f".{final.name}.draft*"):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
 def commit(
     draft: Path, folder: str, metrics: Mapping[str, float], notes: Mapping[str, Any], **rest: Any
 ) -> None:

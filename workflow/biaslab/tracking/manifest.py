@@ -1,13 +1,13 @@
 """What to publish, and whether it has been. Snakemake reads this at load, without MLflow."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 from biaslab.pipeline import failures
 from biaslab.pipeline.files import digest, read_json, write_json
 from biaslab.pipeline.paths import STATE
-from biaslab.pipeline.spec import Plan, Run
+from biaslab.pipeline.spec import Plan, Point, Run, with_inputs
 from biaslab.pipeline.store import Records
 from biaslab.tracking.location import artifact_root, resolve_uri, sqlite_file
 
@@ -25,8 +25,8 @@ def make_manifest(plans: Mapping[str, Plan], page: Run, tracking_uri: str | None
             name: {
                 "title": plan.title,
                 "headlines": list(plan.headlines),
-                "experiments": {key: asdict(value) for key, value in plan.experiments.items()},
-                "runs": [_describe(run) for run in plan.runs],
+                "experiments": dict(_experiments(plan)),
+                "runs": list(_runs(plan)),
             }
             for name, plan in plans.items()
         },
@@ -59,6 +59,48 @@ def last_configured_uri() -> str | None:
 
 def mark_unpublished() -> None:
     _PUBLISHED.unlink(missing_ok=True)
+
+
+def _experiments(plan: Plan) -> Iterator[tuple[str, dict[str, Any]]]:
+    yield from ((name, asdict(experiment)) for name, experiment in plan.experiments.items())
+    for point in plan.points:
+        for name, experiment in point.experiments.items():
+            about = f"{experiment.question} Point {point.number} of the search {point.search}."
+            settings = {**experiment.settings, **_labels(point)}
+            yield _at(name, point), {"question": about, "settings": settings}
+
+
+def _runs(plan: Plan) -> Iterator[dict[str, Any]]:
+    """A point's trials are listed under names of their own, unless all is as in an earlier one."""
+    yield from map(_describe, plan.base_runs)
+    if not plan.points:
+        return
+    listed = {run.folder for run in plan.base_runs}
+    for point in plan.points:
+        runs = with_inputs(point.runs)
+        new = {run.folder for run in runs} - listed
+        trials = {run.trial.name for run in runs if run.trial and run.folder in new}
+        for run in runs:
+            again = run.stage != "generate" and run.trial and run.trial.name in trials
+            if run.folder in new or again:
+                yield _describe_at(run, point)
+        listed |= new
+    yield from (_describe(run) for run in plan.runs if run.folder not in listed)
+
+
+def _describe_at(run: Run, point: Point) -> dict[str, Any]:
+    described = _describe(run)
+    described["group"] = described["group"] or run.name
+    names = {k: _at(described[k], point) for k in ("trial", "group", "experiment") if described[k]}
+    return described | names | {"labels": _labels(point)}
+
+
+def _at(name: str, point: Point) -> str:
+    return f"{name} [{point.search} {point.number}]"
+
+
+def _labels(point: Point) -> dict[str, Any]:
+    return {"search": point.search, "point": point.number, **point.values}
 
 
 def _describe(run: Run) -> dict[str, Any]:

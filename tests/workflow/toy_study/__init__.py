@@ -1,0 +1,1 @@
+"""A study without torch, whose numbers are known in closed form. See Project.add_toy."""

@@ -1,0 +1,1 @@
+"""Real data sets as runs that all studies share."""

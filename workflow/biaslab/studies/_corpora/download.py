@@ -1,0 +1,23 @@
+"""Make sure that a copy of a published set is on disk. No result's key covers this module."""
+
+import os
+from pathlib import Path
+
+from biaslab.data._catalogue import defining_files, source
+from biaslab.data.downloads import fetch
+from biaslab.pipeline.task import Task
+from biaslab.pipeline.watch import watch
+from biaslab.studies._corpora.places import data_folders, portable, searched_places
+
+
+def download(task: Task) -> None:
+    name, folders = task.params["source"], data_folders(task)
+    target = next(filter(_is_writable, folders), folders[-1])
+    root = fetch(name, target, data_dir=folders, **task.params["options"])
+    print(f"{source(name).title} is in {root}.")
+    watch(task, map(portable, [*searched_places(name, folders), *defining_files(name, folders)]))
+
+
+def _is_writable(folder: Path) -> bool:
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    return os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)  # noqa: PTH112
