@@ -50,9 +50,6 @@ def test_groups_that_overlap_and_one_that_is_empty():
     found = group_accuracies(TRUTH, PREDICTED, members)
     rows = [(each.group, each.count, each.accuracy) for each in found]
     assert rows == [("early", 6, 0.5), ("middle", 4, 0.25)]
-        ("early", 6, 0.5),
-        ("middle", 4, 0.25),
-    ]
     assert worst_group_accuracy(TRUTH, PREDICTED, members.to_numpy()) == 0.25
 
 
