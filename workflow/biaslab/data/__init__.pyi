@@ -1,4 +1,7 @@
 from .collage import digit_collage as digit_collage
+from .coloured import ColoredMNIST as ColoredMNIST
+from .coloured import ColoredSplit as ColoredSplit
+from .coloured import colored_mnist as colored_mnist
 from .dataset import Dataset as Dataset
 from .dataset import Split as Split
 from .diagonal import DiagonalProblem as DiagonalProblem
@@ -9,5 +12,7 @@ from .ifm import point_masses as point_masses
 from .sensing import SensingProblem as SensingProblem
 from .sensing import sensing_problem as sensing_problem
 from .slabs import slab_set as slab_set
+from .two_bit import TwoBitData as TwoBitData
+from .two_bit import two_bit_data as two_bit_data
 from .two_layer import TwoLayerProblem as TwoLayerProblem
 from .two_layer import two_layer_problem as two_layer_problem

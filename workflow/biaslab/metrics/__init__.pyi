@@ -16,6 +16,7 @@ from .mixing import mixing_metrics as mixing_metrics
 from .recovery import SignalParts as SignalParts
 from .recovery import recovery_error as recovery_error
 from .recovery import signal_parts as signal_parts
+from .saliency import input_saliency as input_saliency
 from .selection import select_candidate as select_candidate
 from .separability import linear_separability as linear_separability
 from .spectrum import effective_rank as effective_rank

@@ -1,4 +1,9 @@
+from .classifier import Classifier as Classifier
+from .classifier import linear_classifier as linear_classifier
+from .classifier import linear_head as linear_head
+from .classifier import mlp_classifier as mlp_classifier
 from .ensemble import Ensemble as Ensemble
 from .network import Network as Network
 from .ntk import PointMassNTK as PointMassNTK
 from .ntk import relu_ntk as relu_ntk
+from .two_patch import TwoPatchCNN as TwoPatchCNN

@@ -14,3 +14,5 @@ from .sharpness import collapse_stability as collapse_stability
 from .sharpness import flattest_weights as flattest_weights
 from .sharpness import has_flattest_solution as has_flattest_solution
 from .sharpness import largest_stable_step as largest_stable_step
+from .two_bit import two_bit_limits as two_bit_limits
+from .two_bit import two_bit_speed_ratio as two_bit_speed_ratio

@@ -1,0 +1,168 @@
+"""The training loop of every method that takes a Classifier: one forward pass a step."""
+
+import copy
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor, nn
+
+from biaslab._seeding import derive_seed
+from biaslab.methods._checkpoints import Progress
+from biaslab.methods._losses import row_losses
+from biaslab.methods._sampler import Draw, Sampler
+from biaslab.methods._sets import everything
+from biaslab.methods.inference import apply_in_batches
+from biaslab.methods.rows import LabelledRows
+from biaslab.methods.schedule import Monitor, Schedule, Tensors, Trained
+from biaslab.models.classifier import Classifier
+
+# From the draw, its features and the step.
+Loss = Callable[[Draw, Tensor, int], Tensor]
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One run of a new optimiser. Its `name` picks its random draws and its checkpoint.
+
+    If `frozen`, the rows hold features and only the head is trained. `state` holds tensors that
+    the loss changes in place. `divisor` gives a step's factor that shrinks the l2 term.
+    """
+
+    name: str
+    schedule: Schedule
+    seed: int
+    monitor: Monitor | None = None
+    frozen: bool = False
+    state: Tensors = field(default_factory=dict)
+    divisor: Callable[[int], float] = lambda step: 1.0
+
+    def unobserved(self, snapshots: Collection[int] = ()) -> "Phase":
+        """For a model that is only a means: snapshots hold its weights, at these steps only."""
+        monitor = replace(self.monitor or Monitor(), snapshots=snapshots, observe=None)
+        return replace(self, monitor=monitor)
+
+
+def descend(
+    model: Classifier, rows: LabelledRows, sets: Sequence[Tensor], loss: Loss, phase: Phase
+) -> Trained:
+    """Train `model` in place."""
+    schedule, monitor = phase.schedule, phase.monitor or Monitor()
+    trained = model.head if phase.frozen else model
+    parameters = [each for each in trained.parameters() if each.requires_grad]
+    if not parameters:
+        raise ValueError("The model has no parameter that requires a gradient.")
+    like, optimiser = parameters[0], _optimiser(parameters, schedule)
+    progress = Progress(trained, optimiser, phase.state, like.new_zeros(schedule.steps))
+    if monitor.checkpoints is not None and phase.name in monitor.checkpoints:
+        progress.restore(monitor.checkpoints[phase.name])
+    sampler = Sampler(rows, sets, schedule, like, phase.seed, phase.name)
+    kept = _snapshot_steps(monitor, schedule.steps)
+    model.eval()
+    if 0 in kept and not progress.step:
+        progress.snapshots[0] = _snapshot(model, monitor)
+    trained.train()
+    with torch.enable_grad(), _own_random_state(like.device) as reseed:
+        for step in range(progress.step, schedule.steps):
+            reseed(derive_seed(phase.seed, f"{phase.name} dropout {step}"))
+            draw = sampler(step)
+            features = draw.x if phase.frozen else _features(model, draw.x, schedule, like)
+            if step == 0:
+                _require_a_logit_per_class(model, features, rows)
+            value = loss(draw, features, step)
+            optimiser.zero_grad()
+            value.backward()
+            if schedule.max_gradient_norm:
+                nn.utils.clip_grad_norm_(parameters, schedule.max_gradient_norm)
+            optimiser.param_groups[0]["weight_decay"] = 2 * schedule.l2 / phase.divisor(step)
+            optimiser.step()
+            progress.losses[step], progress.step = value.detach(), step + 1
+            if progress.step in kept:
+                progress.snapshots[progress.step] = _snapshot(model.eval(), monitor)
+                trained.train()
+            _report(monitor, phase.name, progress)
+    optimiser.zero_grad()
+    return Trained(model.eval(), progress.losses, progress.snapshots)
+
+
+def fit_means(
+    model: Classifier, rows: LabelledRows, phase: Phase, sets: Sequence[Tensor] | None = None
+) -> Trained:
+    """Train a copy on the mean of the sets' mean losses. With no sets, that is ERM."""
+    model = copy_to_train(model, phase.frozen)
+
+    def loss(draw: Draw, features: Tensor, step: int) -> Tensor:
+        return (row_losses(model.logits(features), draw.y) @ draw.means).mean()
+
+    return descend(model, rows, sets or [everything(rows)], loss, phase)
+
+
+def copy_to_train(model: Classifier, frozen: bool) -> Classifier:
+    """A frozen featurizer is shared, as it may be large and does not change."""
+    if not isinstance(model, Classifier):
+        raise TypeError("model must be a Classifier. Build one as Classifier(featurizer, head).")
+    featurizer = model.featurizer if frozen else copy.deepcopy(model.featurizer)
+    return Classifier(featurizer, copy.deepcopy(model.head))
+
+
+def featurized(model: Classifier, rows: LabelledRows) -> LabelledRows:
+    """Features computed once. Rows that are features already stay where they are, as on disk."""
+    if isinstance(model.featurizer, nn.Identity):
+        return rows
+    return rows.with_x(apply_in_batches(model.featurizer, rows.x))
+
+
+def _features(model: Classifier, x: Tensor, schedule: Schedule, like: Tensor) -> Tensor:
+    if not schedule.mixed_precision:
+        return model.featurizer(x)
+    with torch.autocast(like.device.type, torch.bfloat16):
+        return model.featurizer(x).to(like.dtype)
+
+
+def _optimiser(parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
+    if schedule.optimiser == "sgd":
+        return torch.optim.SGD(parameters, schedule.learning_rate, schedule.momentum)
+    fused = parameters[0].device.type in ("cpu", "cuda")
+    return torch.optim.Adam(parameters, schedule.learning_rate, fused=fused)
+
+
+def _require_a_logit_per_class(model: Classifier, features: Tensor, rows: LabelledRows) -> None:
+    """On a GPU, a label that is out of range would end in an assertion that names nothing."""
+    logits = apply_in_batches(model.head, features[:1].detach())[0]
+    classes, largest = max(2, logits.shape[-1] if logits.ndim else 1), int(rows.y.max())
+    if largest >= classes:
+        raise ValueError(f"y goes up to {largest}, but the head tells {classes} classes apart.")
+
+
+def _snapshot_steps(monitor: Monitor, steps: int) -> set[int]:
+    every = monitor.snapshots
+    return set(every) if isinstance(every, Collection) else {*range(every, steps, every), steps}
+
+
+@torch.no_grad()
+def _snapshot(model: Classifier, monitor: Monitor) -> Tensors:
+    seen = monitor.observe(model) if monitor.observe else model.state_dict()
+    return {name: value.detach().clone() for name, value in seen.items()}
+
+
+def _report(monitor: Monitor, name: str, progress: Progress) -> None:
+    step, steps = progress.step, len(progress.losses)
+    if monitor.checkpoints is not None and (step == steps or step % monitor.checkpoint_every == 0):
+        monitor.checkpoints[name] = progress.save()
+    if monitor.progress:
+        monitor.progress(name, step, steps)
+
+
+@contextmanager
+def _own_random_state(device: torch.device) -> Iterator[Callable[[int], None]]:
+    """Dropout draws from torch's global generators, which the caller gets back as they were."""
+    cards = [device.index] if device.type == "cuda" else []
+
+    def reseed(seed: int) -> None:
+        torch.default_generator.manual_seed(seed)
+        for card in cards:
+            torch.cuda.default_generators[card].manual_seed(seed)
+
+    with torch.random.fork_rng(devices=cards):
+        yield reseed

@@ -1,0 +1,105 @@
+"""Many linear heads on frozen features, trained as one matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import groupby
+
+import torch
+from torch import Tensor, nn
+
+from biaslab.methods._descent import Phase, descend, featurized
+from biaslab.methods._losses import row_losses
+from biaslab.methods._penalties import Batch
+from biaslab.methods._sampler import Draw
+from biaslab.methods.objectives import Losses, Objective, environments
+from biaslab.methods.rows import LabelledRows, NotApplicable
+from biaslab.methods.schedule import Monitor, Schedule
+from biaslab.models._heads import linear_from
+from biaslab.models.classifier import Classifier
+
+
+@dataclass(frozen=True)
+class HeadSweep:
+    """`weights` is snapshots × objectives × c × d, and `biases` snapshots × objectives × c.
+
+    `steps` has each snapshot's step.
+    """
+
+    featurizer: nn.Module
+    objectives: Sequence[Objective]
+    steps: list[int]
+    weights: Tensor
+    biases: Tensor
+
+    def logits(self, features: Tensor) -> Tensor:
+        """Snapshots × objectives × n × c."""
+        return (self.weights @ features.T + self.biases[..., None]).mT
+
+    def model(self, objective: int, snapshot: int = -1) -> Classifier:
+        head = linear_from(self.weights[snapshot, objective], self.biases[snapshot, objective])
+        return Classifier(self.featurizer, head).eval()
+
+
+class _Heads(nn.Module):
+    def __init__(self, start: nn.Linear, count: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(start.weight.detach().repeat(count, 1, 1))
+        bias = start.weight.new_zeros(len(start.weight)) if start.bias is None else start.bias
+        self.bias = nn.Parameter(bias.detach().repeat(count, 1), start.bias is not None)
+
+    def by_head(self, features: Tensor) -> Tensor:
+        """Heads × c × n. With rows last, even a single logit fills the vector registers."""
+        logits = torch.addmm(self.bias.view(-1, 1), self.weight.flatten(0, 1), features.T)
+        return logits.view(*self.bias.shape, -1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.by_head(features).permute(2, 0, 1)
+
+
+def train_heads(
+    model: Classifier,
+    rows: LabelledRows,
+    schedule: Schedule,
+    objectives: Sequence[Objective],
+    *,
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> HeadSweep:
+    """One head per objective, each from `model`'s own linear head. Features are computed once.
+
+    Adam and SGD act on each number alone, so on a full batch a head ends where
+    `train_objective(frozen=True)` would take it. The last step is always a snapshot.
+    """
+    if type(model.head) is not nn.Linear:
+        raise NotApplicable("Only linear heads share a matrix. Use train_objective(frozen=True).")
+    if schedule.max_gradient_norm or not objectives:
+        raise ValueError("A sweep needs objectives, and no max_gradient_norm, which couples them.")
+    heads, sets = _Heads(model.head, len(objectives)), environments(rows, objectives)
+    kinds = groupby(objectives, lambda each: replace(each, strength=0))
+    parts = [Losses(list(same), len(sets), heads.weight) for _, same in kinds]
+    counts = [len(part.objectives) for part in parts]
+
+    @cache
+    def decay(divisors: tuple[float, ...]) -> Tensor:
+        return heads.weight.new_tensor([schedule.l2 / divisor for divisor in divisors])
+
+    def loss(draw: Draw, features: Tensor, step: int) -> Tensor:
+        logits = heads.by_head(features)
+        risks = row_losses(logits.mT, draw.y) @ draw.means
+        values = []
+        for part, own, risk in zip(parts, logits.split(counts), risks.split(counts), strict=True):
+            # No bottleneck: on frozen features IB-IRM's variance is a constant, and moves no head.
+            batch = Batch(draw, features, own.mT, risk, has_bias=heads.bias.requires_grad)
+            values.append(part(batch, step))
+        norms = heads.weight.square().sum((1, 2)) + heads.bias.square().sum(1)
+        weights = decay(tuple(divisor for part in parts for divisor in part.divisors(step)))
+        return (torch.cat(values) + weights * norms).sum()
+
+    watch = replace(monitor or Monitor(), observe=lambda _: heads.state_dict())
+    state = {f"group weights {index}": part.log_weights for index, part in enumerate(parts)}
+    phase = Phase("heads", replace(schedule, l2=0), seed, watch, frozen=True, state=state)
+    trained = descend(Classifier(nn.Identity(), heads), featurized(model, rows), sets, loss, phase)
+    kept = trained.snapshots | {schedule.steps: heads.state_dict()}
+    weights, biases = (torch.stack([s[name] for s in kept.values()]) for name in ("weight", "bias"))
+    return HeadSweep(model.featurizer, objectives, list(kept), weights, biases)

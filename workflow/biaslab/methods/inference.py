@@ -1,0 +1,53 @@
+"""Run a module over many rows, a piece at a time."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from biaslab._numeric import require_counts
+
+_NUMBERS_AT_ONCE = 2**22
+
+
+@torch.no_grad()
+def apply_in_batches(module: nn.Module, x: Any, batch_size: int | None = None) -> Tensor:
+    """The module's output in eval mode, on its device. `x` is as in LabelledRows.
+
+    Give it a featurizer for features, or a Classifier for logits.
+    """
+    like = next(module.parameters(), None)
+    if batch_size is None:
+        numbers = take(x, torch.arange(1), like).numel()
+        # A row of token numbers says little about the memory that an encoder needs for it.
+        is_plain = hasattr(x, "shape")
+        batch_size = max(1, min(_NUMBERS_AT_ONCE // numbers, len(x) if is_plain else 64))
+    require_counts(batch_size=batch_size)
+    modes = {part: part.training for part in module.modules()}
+    module.eval()
+    try:
+        if isinstance(x, Tensor):
+            return torch.cat([module(_placed(piece, like)) for piece in x.split(batch_size)])
+        pieces = torch.arange(len(x)).split(batch_size)
+        return torch.cat([module(take(x, index, like)) for index in pieces])
+    finally:
+        for part, mode in modes.items():
+            part.training = mode
+
+
+def take(x: Any, index: Tensor, like: Tensor | None, seed: int | None = None) -> Tensor:
+    """Rows of `x` on the device of `like`, and in its precision if they are floats."""
+    if isinstance(x, Tensor):
+        rows = x[index.to(x.device)]
+    elif hasattr(x, "batch"):
+        rows = x.batch(index.numpy(), seed)
+    else:
+        rows = torch.from_numpy(np.asarray(np.asarray(x)[index.numpy()]))
+    return _placed(rows, like)
+
+
+def _placed(rows: Tensor, like: Tensor | None) -> Tensor:
+    if like is None:
+        return rows
+    return rows.to(like.device, like.dtype if rows.is_floating_point() else None)

@@ -1,0 +1,24 @@
+"""Closed forms for ERM on the two-bit data, with the linear CNN and the whole population."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+
+def two_bit_limits(alpha: float, betas: Sequence[float]) -> tuple[float, float]:
+    """Where ERM takes (γ_inv, γ_spu): each bit's log odds, ln((1 − rate) / rate).
+
+    The spurious bit's rate is the mean of `betas`.
+    """
+    rates = alpha, fmean(betas)
+    if not all(0 < rate < 1 for rate in rates):
+        raise ValueError("A bit that is never flipped, or always, has no finite limit.")
+    invariant, spurious = (math.log((1 - rate) / rate) for rate in rates)
+    return invariant, spurious
+
+
+def two_bit_speed_ratio(alpha: float, betas: Sequence[float]) -> float:
+    """How much faster γ_spu grows than γ_inv in ERM's first step: (1 − 2β̄) / (1 − 2α)."""
+    if alpha == 0.5:
+        raise ValueError("At alpha = 0.5 the invariant bit says nothing, and does not grow.")
+    return (1 - 2 * fmean(betas)) / (1 - 2 * alpha)
