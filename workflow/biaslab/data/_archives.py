@@ -49,17 +49,19 @@ def unpack(archive: Path, folder: Path, *, progress: bool = True) -> None:
             raise BadFile("is cut off", again=True) from None
         except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error) as error:
             raise BadFile(f"is cut off, damaged or no archive ({error})", again=True) from None
+        except NotImplementedError:
+            raise BadFile("is compressed in a way that Python cannot read") from None
         except (FileExistsError, IsADirectoryError, NotADirectoryError):
             raise BadFile(f"holds both a file and a folder at {name!r}") from None
         bar.update(size - bar.n)
 
 
-def _inside(name: str) -> str:
+def _inside(name: str) -> Path:
     # Windows paths split at both kinds of slash, and know of drives.
     path = PureWindowsPath(name)
     if path.anchor or ".." in path.parts:
         raise BadFile(f"is unsafe: its member {name!r} would be written outside its folder")
-    return name
+    return Path(*path.parts)
 
 
 def _tarred(stream: Any) -> Members:

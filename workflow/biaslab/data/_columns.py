@@ -1,9 +1,11 @@
 """Turn the columns of a user's table into labels, texts, paths and splits, or say which is bad."""
 
 import os
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -26,17 +28,24 @@ def cells(frame: pd.DataFrame, column: str, path: Path, *, blank: bool = False) 
 
 
 def categories(frame: pd.DataFrame, column: str, path: Path, *, blank: bool = False) -> pd.Series:
-    """Like `cells`, with 1.0 as 1, because one missing value makes a writer's integers floats."""
-    return cells(frame, column, path, blank=blank).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    """Like `cells`, with one spelling for values that look the same."""
+    values = cells(frame, column, path, blank=blank)
+    return values.map({value: _category(value) for value in values.unique()}).astype(object)
+
+
+def _category(value: str) -> str:
+    # One missing value makes a program write a column's integers as 1.0.
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(normalize("NFC", value).split()))
 
 
 def doubts(names: Sequence[str], column: str) -> list[str]:
     """Warnings about values that were probably not meant to be categories of their own."""
     notes, seen = [], dict[str, str]()
     for name in names:
-        if (twin := seen.setdefault(name.casefold(), name)) != name:
+        plain = normalize("NFKC", name).casefold().rstrip(".")
+        if (twin := seen.setdefault(plain, name)) != name:
             notes.append(caution(f"{twin!r} and {name!r} count as different values of {column}."))
-        if name.casefold() in _MISSING:
+        if plain.rpartition("=")[2] in _MISSING:
             notes.append(caution(f"{name!r} counts as a value of {column}, not as a missing one."))
     return notes
 

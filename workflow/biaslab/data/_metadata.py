@@ -1,7 +1,7 @@
 """Read a published set's own tables, and notice a copy that is damaged or incomplete."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ import pandas as pd
 from biaslab._errors import UserError
 from biaslab.data._inputs import ImageFiles
 
+_CHUNK_ROWS = 50_000
+
 
 def read_metadata(
     path: Path, columns: Mapping[str, Any], *, blank: Sequence[str] = (), **options: Any
@@ -19,27 +21,42 @@ def read_metadata(
 
     Words such as NA and null stay text.
     """
+    return pd.concat(metadata_chunks(path, columns, blank=blank, **options))
+
+
+def metadata_chunks(
+    path: Path, columns: Mapping[str, Any], *, blank: Sequence[str] = (), **options: Any
+) -> Iterator[pd.DataFrame]:
+    """The rows of `read_metadata` in parts, numbered from 0 throughout."""
+    for chunk in _chunks(path, columns, options):
+        if chunk.empty:
+            raise UserError(f"{path} lacks its rows or columns. Replace it with the official file.")
+        for column in columns:
+            if column not in chunk:
+                raise UserError(
+                    f"{path} has no column {column}. Replace it with the official file."
+                )
+            if column not in blank and (empty := chunk[column].isna()).any():
+                gap = f"row {chunk.index[empty][0] + 1} has no {column}"
+                raise UserError(f"{path} is cut off or damaged: {gap}. Replace it.")
+        yield chunk
+
+
+def _chunks(path: Path, columns: Mapping[str, Any], options: Any) -> Iterator[pd.DataFrame]:
     try:
-        frame = pd.read_csv(
+        with pd.read_csv(
             path,
             usecols=lambda name: name in columns,
             dtype=dict(columns),
             keep_default_na=False,
             na_values=[""],
+            chunksize=_CHUNK_ROWS,
             **options,
-        )
+        ) as chunks:
+            yield from chunks
     except (OSError, ValueError) as error:
         reason = str(error).strip().rstrip(".")
         raise UserError(f"{path} is cut off or damaged: {reason}. Replace it.") from None
-    for column in columns:
-        if column not in frame:
-            raise UserError(f"{path} has no column {column!r}. Replace it with the official file.")
-        if column not in blank and frame[column].isna().any():
-            row = frame[column].isna().argmax() + 1
-            raise UserError(f"{path} is cut off or damaged: row {row} has no {column}. Replace it.")
-    if frame.empty:
-        raise UserError(f"{path} has no rows. Replace it with the official file.")
-    return frame
 
 
 def decoded(column: pd.Series, meanings: Mapping[Any, Any], path: Path) -> np.ndarray:
@@ -47,7 +64,7 @@ def decoded(column: pd.Series, meanings: Mapping[Any, Any], path: Path) -> np.nd
     unknown = ~column.isin(list(meanings))
     if unknown.any():
         raise UserError(
-            f"{path}, row {unknown.argmax() + 1}: {column.name} is {column[unknown].iloc[0]}, "
+            f"{path}, row {column.index[unknown][0] + 1}: {column.name} is {column[unknown].iloc[0]}, "
             f"not one of {', '.join(map(str, meanings))}. Replace it with the official file."
         )
     return column.map(meanings).to_numpy(copy=True)

@@ -87,6 +87,8 @@ def _check_given_splits(rows: pd.DataFrame, origin: Path) -> list[str]:
         )
     notes = []
     is_empty = rows["input"] == ""
+    if is_empty.all():
+        raise UserError(f"Every text in {origin} is empty. Name the column that holds them.")
     if is_empty.any():
         notes.append(caution(f"Rows with an empty text, which were kept: {is_empty.sum():,}."))
     if len(divided := _in_two_splits(rows[~is_empty], "input")):

@@ -37,7 +37,8 @@ def read_table(
         frame = _parquet(content, path)
     else:
         text = _decode(content, path, encoding, notes)
-        if re.match(r'\s*(\[\s*)?\{\s*"', text):
+        is_named_json = path.name.lower().removesuffix(".gz").endswith(("json", "jsonl"))
+        if is_named_json or re.match(r'\s*(\[\s*)?\{\s*"', text):
             frame = _json(text, path)
         else:
             frame = _delimited(text, path, columns, separator, notes)
@@ -95,7 +96,7 @@ def _decode(content: bytes, path: Path, encoding: str | None, notes: list[str]) 
             raise UserError(f"There is no encoding {candidate!r}. Try utf-8 or cp1252.") from None
         except UnicodeError:
             continue
-        if "\0" in text[:100]:
+        if text[:100].count("\0") > 4:  # UTF-16 with no mark, or no text at all
             break
         if candidate == "cp1252" and not encoding:
             notes.append(f"{path.name} is not UTF-8, and was read as Windows-1252.")

@@ -9,7 +9,7 @@ import pandas as pd
 from biaslab._errors import UserError
 from biaslab.data._assembly import SPLITS, dealt, numbered
 from biaslab.data._inputs import Texts
-from biaslab.data._metadata import decoded, listed_images, read_metadata
+from biaslab.data._metadata import decoded, listed_images, metadata_chunks, read_metadata
 from biaslab.data.corpus import Corpus, Examples
 
 _AMAZON_SPLITS = {0: "train", 1: "val", 2: "id_val", 3: "test", 4: "id_test"}
@@ -89,14 +89,18 @@ def iwildcam(root: Path) -> Corpus:
 def amazon(root: Path) -> Corpus:
     path, split_file = root / "reviews.csv", root / "splits" / "user.csv"
     columns = {"reviewerID": str, "reviewText": str, "overall": float}
-    table = read_metadata(path, columns, blank=["reviewText", "overall"])
     split = read_metadata(split_file, {"split": int})["split"].map(_AMAZON_SPLITS)
-    if len(split) != len(table):
+    # Most of the file is reviews that no split uses, so they are never all in memory.
+    used, parts, count = split.dropna().index, [], 0
+    for chunk in metadata_chunks(path, columns, blank=list(columns)):
+        parts.append(chunk[chunk.index.isin(used)])
+        count += len(chunk)
+    if len(split) != count:
         raise UserError(
-            f"{path} has {len(table):,} rows, but {split_file} has {len(split):,}. "
+            f"{path} has {count:,} rows, but {split_file} has {len(split):,}. "
             "One is cut off or from another version. Replace them."
         )
-    table = table[split.notna()]
+    table = pd.concat(parts)
     y = decoded(table["overall"], {stars: stars - 1 for stars in range(1, 6)}, path)
     reviewer, names = numbered(table["reviewerID"])
     rows = Examples(Texts(table["reviewText"].fillna("")), y, reviewer, reviewer, reviewer)

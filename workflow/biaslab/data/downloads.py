@@ -72,7 +72,10 @@ class _Job:
             with FileLock(self.draft.with_suffix(".lock")):
                 # Another process may have finished while this one waited.
                 if not self.copy.find(self.name, self.places):
-                    self._make(packed)
+                    try:
+                        self._make(packed)
+                    finally:
+                        self._tidy()
         except OSError as error:
             raise UserError(
                 f"{source(self.name).title} cannot be put into {self.target}: {error}. "
@@ -94,6 +97,11 @@ class _Job:
                 if not (self.target / self.copy.folders[0] / file.name).exists():
                     self._download(file)
         shutil.rmtree(self.draft)
+
+    def _tidy(self) -> None:
+        """Keep the draft only if it has a part to go on from."""
+        if not any(self.draft.glob("*/*")):
+            shutil.rmtree(self.draft, ignore_errors=True)
 
     def _download(self, file: Download) -> None:
         failures = {}

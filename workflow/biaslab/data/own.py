@@ -44,6 +44,7 @@ def image_folder(
             "are not). Move it into one, or out of the data set."
         )
     rows = pd.DataFrame({"input": images, "label": [part[depth] for part in parts]})
+    rows["label"] = rows["label"].str.normalize("NFC")
     rows["split"] = [tops[part[0]] for part in parts] if has_splits else "train"
     notes = [f"Files that are not images: {len(others):,}, such as {others[0]}."] if others else []
     choices = Choices(val_share, test_share, seed, metric, credit)
