@@ -29,6 +29,7 @@ for study, stage in schedule.rules():
             # A download's progress is shown as well as logged.
             into="2>&1 | tee" if stage == "download" else "&>",
         message:
-            "{rule} {wildcards.job}: {params.summary}"
+            "{rule} {wildcards.job}: {params.summary} "
+            "(threads={threads}, mem_mb={resources.mem_mb}, runtime={resources.runtime})"
         shell:
             "{params.command} {params.into} {log:q}"

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import struct
 import threading
@@ -53,12 +54,13 @@ def first(tmp_path_factory):
 
     with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=top / "served")) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
+        short = {"resources": {"runtime": 5}}
         config = {
             "seeds": [0, 1],
             "datasets": {
                 "mnist": {"mirrors": f"http://127.0.0.1:{server.server_port}", "verify": False},
                 "photos": {"table": "é photos/list.csv", "image": "file", "label": "y"},
-                "absent": {"table": "absent.csv", "text": "text", "label": "y"},
+                "absent": {"table": "absent.csv", "text": "text", "label": "y", **short},
             },
             "one": {"datasets": ["mnist", "photos"]},
             "two": {"datasets": ["photos", "absent"]},
@@ -96,11 +98,12 @@ def red(project, name="metrics", study="one"):
 
 def test_a_dry_run_needs_no_data_and_shows_each_jobs_resources(first):
     assert not first.wrote
-    assert first.dry_run.count("extract_shared photos:") == 1
-    assert "generate_shared absent:" in first.dry_run
+    needs = dict(re.findall(r"(\w+ \w+): 1 of 1 runs to compute \((.*)\)", first.dry_run))
+    assert needs["extract_shared photos"] == "threads=2, mem_mb=1234, runtime=60"
+    assert needs["generate_shared absent"] == "threads=1, mem_mb=8000, runtime=5"
 
 
-def test_a_download_is_local_visible_and_made_once_where_it_can_be_written(first):
+def test_a_download_is_visible_and_made_once_where_it_can_be_written(first):
     assert len(first.requests) == len(set(first.requests)) == 4
     assert "Downloading train-images-idx3-ubyte.gz: 100%" in first.output
     assert len(list(first.project.results.glob("downloads/mnist/*.gz"))) == 4

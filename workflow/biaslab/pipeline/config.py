@@ -64,10 +64,16 @@ class Config(Settings):
         )
 
     def shareable(self) -> dict[str, Any]:
-        """The config as JSON, without the password that a tracking URI may hold."""
+        """The config as JSON, without the passwords that addresses may hold."""
         uri = self.tracking_uri and without_password(self.tracking_uri)
         unused = {name for name in ("datasets", "search") if not getattr(self, name)}
-        return self.model_dump(mode="json", exclude=unused) | {"tracking_uri": uri}
+        dumped = self.model_dump(mode="json", exclude=unused) | {"tracking_uri": uri}
+        for name, dataset in self.datasets.items():
+            mirrors = (
+                {"mirrors": [*map(without_password, dataset.mirrors)]} if dataset.mirrors else {}
+            )
+            dumped["datasets"][name] = dataset.model_dump(mode="json", exclude_unset=True) | mirrors
+        return dumped
 
 
 def load_config(

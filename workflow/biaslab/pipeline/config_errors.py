@@ -51,7 +51,8 @@ def _problem(detail: dict[str, Any], root: _Schema) -> str:
         return f"{key} is not a usable name. Use lower-case letters, digits and underscores."
     if detail["type"] == "missing":
         return f"{key} is missing. Allowed: {_allowed(node)}."
-    names = [str(name) for name in node.get("enum", []) if isinstance(name, str)]
+    options = [name for arm in node.get("anyOf", [node]) for name in arm.get("enum", [])]
+    names = [name for name in options if isinstance(name, str)]
     hint = f" Did you mean {_nearest(str(value), names)}?" if names else ""
     return f"{key} cannot be {value!r}.{hint} Allowed: {_allowed(node)}."
 

@@ -70,7 +70,7 @@ def _points(
     name: str, planned: list[_Planned], base: Plan, known: dict[str, Run]
 ) -> Iterator[Point]:
     """A point holds the trials that the search changes, and no others."""
-    plans = [_Planned({}, base), *planned] if len(planned) == 1 else planned
+    plans = [_Planned({}, base), *planned]
     common = set.intersection(*({run.folder for run in each.evaluations} for each in plans))
     changed = {_trial(r) for each in planned for r in each.evaluations if r.folder not in common}
     if not changed:

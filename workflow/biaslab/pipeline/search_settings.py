@@ -14,6 +14,7 @@ from biaslab._seeding import derive_seed
 from biaslab.pipeline.settings import Conflict, Count, Nullable, Seed, Settings
 
 _LAWS = ("uniform", "log_uniform", "integer", "choice")
+_FOREIGN = ("normal", "lognormal", "randint", "int")
 _MOST_POINTS = 1000
 
 
@@ -128,15 +129,18 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def _is_law(section: Mapping[str, Any]) -> bool:
-    """A misspelt one too, so that it is reported as that."""
-    return len(section) == 1 and bool(get_close_matches(str(*section), _LAWS, cutoff=0.8))
+    """A misspelt or a foreign one too, so that it is reported as that."""
+    return len(section) == 1 and bool(
+        get_close_matches(str(*section), _LAWS + _FOREIGN, cutoff=0.8)
+    )
 
 
 def _law(key: str, name: str, values: Any) -> _Law:
     where = f"settings.{key}"
     if name not in _LAWS:
-        meant = get_close_matches(name, _LAWS, n=1)[0]
-        raise Conflict(where, f"{name} is not a distribution. Did you mean {meant}?")
+        near = get_close_matches(name, _LAWS, n=1, cutoff=0.8)
+        hint = f"Did you mean {near[0]}?" if near else f"Allowed: {', '.join(_LAWS)}."
+        raise Conflict(where, f"{name} is not a distribution. {hint}")
     if name == "choice":
         if not (isinstance(values, list) and values):
             raise Conflict(where, f"choice takes a list such as [1, 2], not {values!r}.")

@@ -31,6 +31,7 @@ _PARENT = "mlflow.parentRunId"
 _DESCRIPTION = "mlflow.note.content"
 _WRITTEN = "biaslab.description"
 _LONGEST_TAG = 8000
+_LARGEST_COPY = 40_000_000  # bytes
 
 
 @dataclass
@@ -202,6 +203,10 @@ def _place_artifacts(entry: Entry, folder: Path, put: Callable[[Path, Path], obj
     for place, path in entry.artifacts.items():
         target = folder / place
         target.parent.mkdir(parents=True, exist_ok=True)
+        if path.stat().st_size > _LARGEST_COPY:
+            pointer = target.with_name(f"{target.name}.where.txt")
+            pointer.write_text(f"Too large to copy. It is at {path.as_posix()}\n", encoding="utf-8")
+            continue
         put(path.resolve(), target)
         if target.name == "scores.parquet":  # The UI can show CSV, but not Parquet.
             pyarrow.csv.write_csv(pq.read_table(path), target.with_suffix(".csv"))
