@@ -18,22 +18,20 @@ def require_transformers() -> None:
         )
 
 
-def local_folder(name: str | Path) -> Path | None:
-    """The folder that `name` means, or None if it is a name on the hub."""
-    path = Path(name).expanduser()
-    if path.is_dir():
-        return path
-    is_path = isinstance(name, Path) or name.startswith((".", "~")) or name.count("/") > 1
-    if is_path or path.is_absolute() or path.exists():
-        raise UserError(
-            f"The backbone {name} is not a folder. Give the folder that holds config.json, "
-            "or a hub name such as microsoft/resnet-50."
-        )
-    return None
+def is_local(name: str | Path) -> bool:
+    """Whether `name` means a path, which need not exist, and not a model on the hub."""
+    if isinstance(name, Path) or name.startswith((".", "~")) or name.count("/") > 1:
+        return True
+    return Path(name).is_absolute() or Path(name).exists()
 
 
 def model_files(folder: Path, name: str | Path) -> dict[str, Path]:
     """The files that loading may read, by their place in the folder."""
+    if not folder.is_dir():
+        raise UserError(
+            f"The backbone {name} is not a folder. Give the folder that holds config.json, "
+            "or a hub name such as microsoft/resnet-50."
+        )
     found = {p.relative_to(folder).as_posix(): p for p in [*folder.glob("*"), *folder.glob("*/*")]}
     files = {
         place: path

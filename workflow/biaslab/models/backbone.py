@@ -99,7 +99,8 @@ def load_backbone(
     require_counts(**{name: value for name, value in limits.items() if value is not None})
     _checkpoint.require_transformers()
     name = str(name_or_folder)
-    folder = _checkpoint.local_folder(name_or_folder) or _checkpoint.hub_folder(name)
+    is_local = _checkpoint.is_local(name_or_folder)
+    folder = Path(name).expanduser() if is_local else _checkpoint.hub_folder(name)
     files = _checkpoint.model_files(folder, name)
     with quietly(name):
         model = load_encoder(folder, name)

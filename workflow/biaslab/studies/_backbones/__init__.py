@@ -1,0 +1,1 @@
+"""Pretrained models and their features, as runs that all studies share."""
