@@ -24,10 +24,11 @@ class Outputs:
         exports = self._exports("figures/", name, "png", "pdf", "csv")
         return self._shown("figure", job, name, f"figures.{function}", [experiment], exports)
 
-    def table(self, name: str, experiments: Sequence[str]) -> Iterator[Run]:
-        """`name` is a function in tables.py."""
+    def table(self, name: str, experiments: Sequence[str], function: str = "") -> Iterator[Run]:
+        """`function`, or else `name`, is a function in tables.py."""
         exports = self._exports("tables/", name, "md", "tex")
-        return self._shown("report", "tables", name, f"tables:{name}", experiments, exports)
+        entry = f"tables:{function or name}"
+        return self._shown("report", "tables", name, entry, experiments, exports)
 
     def summaries(self) -> Iterator[Run]:
         entries = {"metrics": _METRICS, "claims": f"{self.package}.claims:claims"}

@@ -8,6 +8,8 @@ import pandas as pd
 from biaslab.pipeline.task import Task
 from biaslab.report.claims import Judgement, Rule, judge, save_claims
 from biaslab.report.scores import gather, select
+from biaslab.studies.simplicity.per_seed import accuracy_by_seed, by_seed, diversity_ratio
+from biaslab.studies.simplicity.real_claims import real_claims
 
 
 def claims(task: Task) -> None:
@@ -23,22 +25,9 @@ def claims(task: Task) -> None:
     for experiment, scores in gather(task).groupby("experiment", sort=False):
         if experiment in judges:
             judgements += judges[str(experiment)](scores)
+        elif experiment != "width":
+            judgements += real_claims(str(experiment), scores)
     save_claims(task, judgements)
-
-
-def _by_seed(scores: pd.DataFrame, metric: str, method: str = "erm", **where: object) -> pd.Series:
-    values = select(scores, metric=metric, method=method, **where).set_index("seed")["value"]
-    assert values.index.is_unique, f"{metric} of {method} at {where} is ambiguous"
-    # A seed that lacks the value leaves a gap, so that the others cannot speak for it.
-    return values if values.empty else values.reindex(scores["seed"].dropna().unique())
-
-
-def _accuracy(
-    scores: pd.DataFrame, method: str, predictor: str, corruption: str = "none", **where: object
-) -> pd.Series:
-    """In percent."""
-    where |= {"predictor": predictor, "corruption": corruption}
-    return 100 * _by_seed(scores, "accuracy", method, **where)
 
 
 def _setting(scores: pd.DataFrame, column: str) -> str:
@@ -47,7 +36,7 @@ def _setting(scores: pd.DataFrame, column: str) -> str:
 
 def _rich_ifm(scores: pd.DataFrame) -> Iterator[Judgement]:
     main, control = select(scores, data="ifm"), select(scores, data="ifm_control")
-    value = partial(_by_seed, main)
+    value = partial(by_seed, main)
     yield judge(
         "ifm_rich_rank_one",
         f"On the IFM with margin {_setting(main, 'margin')}, a rich network's first layer "
@@ -77,7 +66,7 @@ def _rich_ifm(scores: pd.DataFrame) -> Iterator[Judgement]:
         "ifm_rich_other_features_suffice",
         "A network retrained without that direction is just as accurate.",
         Rule("accuracy (%)", above=99),
-        _accuracy(main, "orthop", "member_1"),
+        accuracy_by_seed(main, "orthop", "member_1"),
     )
     yield judge(
         "ifm_rich_reaches_max_margin",
@@ -89,13 +78,13 @@ def _rich_ifm(scores: pd.DataFrame) -> Iterator[Judgement]:
         "ifm_rotated_rank_one",
         "The collapse also happens after a random rotation of the inputs.",
         Rule("effective rank", below=1.1),
-        _by_seed(scores, "effective_rank", data="ifm_rotated"),
+        by_seed(scores, "effective_rank", data="ifm_rotated"),
     )
     yield judge(
         "ifm_rich_small_margin_control",
         f"At margin {_setting(control, 'margin')}, the rich network uses other coordinates too.",
         Rule("P⊥-pC (%)", above=10),
-        _by_seed(control, "p_perp_pc", finder="planted"),
+        by_seed(control, "p_perp_pc", finder="planted"),
     )
 
 
@@ -106,25 +95,25 @@ def _lazy_ifm(scores: pd.DataFrame) -> Iterator[Judgement]:
         f"On the point-mass IFM with margin {_setting(main, 'margin')}, a lazy network's "
         "prediction follows the linear coordinate.",
         Rule("P⊥-pC (%)", below=1),
-        _by_seed(main, "p_perp_pc", finder="planted"),
+        by_seed(main, "p_perp_pc", finder="planted"),
     )
     yield judge(
         "ifm_lazy_keeps_high_rank",
         "The lazy network does so without a collapse of its first layer.",
         Rule("effective rank", above=80),
-        _by_seed(main, "effective_rank"),
+        by_seed(main, "effective_rank"),
     )
     yield judge(
         "ifm_lazy_weights_stay",
         "The lazy network's first layer hardly moves.",
         Rule("‖ΔW‖/‖W₀‖", below=0.05),
-        _by_seed(main, "weight_movement"),
+        by_seed(main, "weight_movement"),
     )
     yield judge(
         "ifm_lazy_small_margin_control",
         f"At margin {_setting(control, 'margin')}, the lazy network uses other coordinates too.",
         Rule("P⊥-pC (%)", above=15),
-        _by_seed(control, "p_perp_pc", finder="planted"),
+        by_seed(control, "p_perp_pc", finder="planted"),
     )
 
 
@@ -154,47 +143,43 @@ def _slabs(scores: pd.DataFrame) -> Iterator[Judgement]:
         "slabs_follow_linear_feature",
         "On LMS-5, the network ignores every slab coordinate.",
         Rule("P⊥-pC (%)", below=1),
-        _by_seed(scores, "p_perp_pc", data="lms5", finder="planted"),
+        by_seed(scores, "p_perp_pc", data="lms5", finder="planted"),
     )
 
 
 def _digits(scores: pd.DataFrame) -> Iterator[Judgement]:
     rich = select(scores, regime="rich")
     rank = _setting(select(rich, metric="p_perp_pc", main_finder=True), "rank")
-    second = partial(_by_seed, rich, predictor="member_1")
+    second = partial(by_seed, rich, predictor="member_1")
 
     def noise_gain(method: str) -> pd.Series:
-        noisy = partial(_accuracy, rich, predictor="model", corruption="gaussian", level=4)
+        noisy = partial(accuracy_by_seed, rich, predictor="model", corruption="gaussian", level=4)
         return (noisy(method) - noisy("erm")).dropna()
-
-    def diversity_ratio() -> pd.Series:
-        ours, control = (second("mistake_diversity", m) for m in ("orthop", "independent"))
-        return ours.div(control).loc[ours.index.intersection(control.index)]
 
     yield judge(
         "digits_low_dimensional",
         f"On real digits, {rank} of 784 input directions decide a rich network's prediction.",
         Rule("P⊥-pC (%)", below=5),
-        _by_seed(rich, "p_perp_pc", main_finder=True),
+        by_seed(rich, "p_perp_pc", main_finder=True),
     )
     yield judge(
         "digits_random_subspace_control",
         "As many random directions do not.",
         Rule("P⊥-pC (%)", above=80),
-        _by_seed(rich, "p_perp_pc", finder="random"),
+        by_seed(rich, "p_perp_pc", finder="random"),
     )
     yield judge(
         "digits_other_features_suffice",
         "A network retrained without the deciding directions is about as accurate.",
         Rule("change in accuracy (points)", above=-3, below=3),
-        _accuracy(rich, "orthop", "member_1") - _accuracy(rich, "orthop", "member_0"),
+        accuracy_by_seed(rich, "orthop", "member_1") - accuracy_by_seed(rich, "orthop", "member_0"),
     )
     yield judge(
         "orthop_more_diverse",
         "OrthoP's second member differs from the first in its mistakes at least twice as much as "
         "an independently trained one does.",
         Rule("ratio of mistake diversities", above=2),
-        diversity_ratio(),
+        diversity_ratio(rich),
     )
     yield judge(
         "orthop_less_correlated",
@@ -223,7 +208,7 @@ def _digits(scores: pd.DataFrame) -> Iterator[Judgement]:
 
 
 def _collage(scores: pd.DataFrame) -> Iterator[Judgement]:
-    shuffled = partial(_accuracy, select(scores, data="collage"), corruption="shuffled")
+    shuffled = partial(accuracy_by_seed, select(scores, data="collage"), corruption="shuffled")
     statistic = "accuracy with the easy half shuffled (%)"
     yield judge(
         "collage_erm_ignores_hard_half",

@@ -1,16 +1,15 @@
 """The `simplicity` section of the config."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from biaslab.methods._registry import FINDERS, METHODS
 from biaslab.pipeline.settings import (
     Conflict,
     Count,
     Distinct,
+    Named,
     NonNegative,
-    Nullable,
     Numeric,
     Positive,
     Seed,
@@ -19,20 +18,14 @@ from biaslab.pipeline.settings import (
     Share,
     Sweep,
 )
-
-if TYPE_CHECKING:
-    MethodName = str
-    FinderName = str
-else:
-    MethodName = Literal[tuple(name for name in METHODS if name != "erm")]
-    FinderName = Literal[tuple(FINDERS)]
+from biaslab.studies.simplicity.real_config import COMBINED, RealData
+from biaslab.studies.simplicity.setups import NetworkSetup, NoRepeats, Setup
 
 ExperimentName = Literal["ifm", "point_mass", "ntk", "slabs", "digits", "collage", "width"]
 Rows = Annotated[int, Field(ge=20), Numeric]
 DigitPair = Annotated[
     Distinct[Annotated[int, Field(ge=0, le=9), Numeric]], Field(min_length=2, max_length=2)
 ]
-_NoRepeats = AfterValidator(lambda values: list(dict.fromkeys(values)))
 
 
 def _as_int(value: object) -> object:
@@ -41,47 +34,6 @@ def _as_int(value: object) -> object:
 
 
 Pool = Annotated[Literal[1, 2, 4, 7], BeforeValidator(_as_int)]
-
-
-class Setup(Settings):
-    """How to train on one data set, how to find P there, and which methods join ERM."""
-
-    learning_rate: Positive
-    weight_decay: NonNegative
-    steps: Count
-    rank: Count | Literal["auto"]
-    finder: FinderName
-    other_finders: Annotated[list[FinderName], _NoRepeats]
-    methods: Annotated[list[MethodName], _NoRepeats]
-    members: Several
-    tolerance: Nullable[Share]
-
-    def require_rank_below(self, dimension: int, prefix: str = "", whose: str = "") -> None:
-        if self.rank != "auto" and self.rank >= dimension:
-            raise Conflict(
-                f"{prefix}rank",
-                f"{self.rank} would leave none of the {dimension} input directions{whose} "
-                "outside P. "
-                f"Allowed: 1 to {dimension - 1}, or auto.",
-            )
-
-    def require_enough_weights(self, rows: int) -> None:
-        uses_weights = "weights_svd" in (self.finder, *self.other_finders)
-        if uses_weights and self.rank != "auto" and self.rank > rows:
-            raise Conflict(
-                "rank",
-                f"weights_svd cannot find {self.rank} directions in a layer of {rows} units. "
-                f"Allowed: 1 to {rows}, or auto.",
-            )
-
-
-class NetworkSetup(Setup):
-    width: Count
-
-    @model_validator(mode="after")
-    def _rank_fits_width(self) -> Self:
-        self.require_enough_weights(self.width)
-        return self
 
 
 class Ifm(NetworkSetup):
@@ -97,7 +49,7 @@ class Ifm(NetworkSetup):
 
 
 class PointMass(Ifm):
-    other_margins: Annotated[list[Positive], _NoRepeats]
+    other_margins: Annotated[list[Positive], NoRepeats]
 
 
 class Ntk(Settings):
@@ -141,13 +93,7 @@ class Digits(Settings):
     def _setups_apply(self) -> Self:
         for regime, setup in self:
             setup.require_rank_below(28 * 28, f"{regime}.")
-            if unfit := [name for name in setup.methods if METHODS[name].needs_shift]:
-                allowed = [n for n, m in METHODS.items() if not m.needs_shift and n != "erm"]
-                raise Conflict(
-                    f"{regime}.methods",
-                    f"{unfit[0]} needs inputs with the simple feature shuffled, and plain digits "
-                    f"have no planted feature. Allowed: {', '.join(allowed)}.",
-                )
+            setup.require_no_shift(f"{regime}.", "plain digits have no planted feature")
         return self
 
 
@@ -219,7 +165,7 @@ class MethodOptions(Settings):
 
 
 class Simplicity(Settings):
-    experiments: Distinct[ExperimentName]
+    experiments: Annotated[list[ExperimentName], NoRepeats]
     data_seed: Seed
     snapshots: Several
     sgd: Sgd
@@ -233,6 +179,16 @@ class Simplicity(Settings):
     digits: Digits
     collage: Collage
     width: Width
+    real_data: Named[RealData] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _experiments_have_names_of_their_own(self) -> Self:
+        if not self.experiments and not self.real_data:
+            raise Conflict("experiments", "name at least one, or add one to real_data.")
+        for name in self.real_data:
+            if name in (*get_args(ExperimentName), "search", COMBINED):
+                raise Conflict(f"real_data.{name}", "the study uses that name. Choose another.")
+        return self
 
     @model_validator(mode="after")
     def _rank_fits_width_sweep(self) -> Self:

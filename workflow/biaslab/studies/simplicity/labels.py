@@ -39,6 +39,11 @@ DATA = {
     "digits": "Digits",
     "collage": "Collage",
     "collage_centred": "Collage, centred",
+    "imagenette": "Imagenette",
+    "b_imagenette": "b-Imagenette",
+    "waterbirds": "Waterbirds",
+    "imagenet": "ImageNet",
+    "mnist_cifar": "MNIST-CIFAR",
 }
 
 REGIMES = {"rich": "Rich", "lazy": "Lazy", "linear": "Linear"}

@@ -7,6 +7,7 @@ from biaslab.pipeline.outputs import Outputs
 from biaslab.pipeline.spec import Experiment, Plan, Run, Study
 from biaslab.studies.simplicity.config import Simplicity
 from biaslab.studies.simplicity.experiments import EXPERIMENTS
+from biaslab.studies.simplicity.real_data import real_evaluations, real_outputs
 from biaslab.studies.simplicity.trials import PACKAGE, STUDY_NAME, Planner
 
 _INTRODUCTION = (
@@ -17,6 +18,7 @@ _INTRODUCTION = (
     "nonlinearly. Rich networks move far from their start, and lazy ones stay near it. OrthoP "
     "trains each new member of an ensemble on P⊥ alone."
 )
+_ON_REAL_DATA = "Do a few directions decide on {}, and does OrthoP find others?"
 
 # name: (experiment, module:function under figures/)
 _FIGURES = {
@@ -55,14 +57,20 @@ def plan(config: Any) -> Plan:
     evaluations: dict[str, list[Run]] = {
         name: list(experiment(planner)) for name, (experiment, _) in chosen.items()
     }
+    experiments: dict[str, Experiment] = {
+        name: Experiment(question, getattr(study, name).model_dump())
+        for name, (_, question) in chosen.items()
+    }
+    for name, settings in study.real_data.items():
+        evaluations[name] = list(real_evaluations(config, name))
+        experiments[name] = Experiment(_ON_REAL_DATA.format(name), settings.model_dump())
+    outputs = Outputs(STUDY_NAME, PACKAGE, evaluations)
     return Plan(
         title="One-hidden-layer networks depend on a few input directions",
         introduction=_INTRODUCTION,
-        experiments={
-            name: Experiment(question, getattr(study, name).model_dump())
-            for name, (_, question) in chosen.items()
-        },
-        outputs=list(_outputs(Outputs(STUDY_NAME, PACKAGE, evaluations), study)),
+        experiments=experiments,
+        outputs=[*_outputs(outputs, study), *real_outputs(outputs, study.real_data)],
+        targets=outputs.targets(list(study.real_data)),
         headlines=("accuracy", "effective_rank", "p_perp_pc", "p_pc"),
     )
 

@@ -13,6 +13,12 @@ from biaslab.studies.simplicity.labels import DATA, FINDERS, METHODS, REGIMES, a
 _ROW_NAMES = {"data": DATA, "regime": REGIMES, "method": METHODS, "finder": FINDERS}
 _CASE = ["data", "regime"]
 _MIXING = {"p_perp_lc": "P⊥-LC", "p_lc": "P-LC", "p_perp_pc": "P⊥-pC", "p_pc": "P-pC"}
+_CORRUPTIONS = {
+    "gaussian": "Gaussian",
+    "image_noise": "On images",
+    "impulse": "Impulse",
+    "blur": "Blur",
+}
 
 
 def mixing(task: Task) -> None:
@@ -50,6 +56,22 @@ def mixing_by_label(task: Task) -> None:
     _save(task, _CASE, columns, caption)
 
 
+def rank(task: Task) -> None:
+    scores, curves = _scores(task), gather(task, "curves")
+    columns = {
+        "Effective rank, start": select(curves, metric="by_step/effective_rank", step=0),
+        "Effective rank, end": select(scores, metric="effective_rank"),
+        "Movement of W (%)": _percent(select(scores, metric="weight_movement")),
+        "k by the rule": select(scores, metric="rank_by_rule", main_finder=True),
+    }
+    caption = (
+        "The effective rank of ERM's first layer W before and after training, and how far W moved "
+        "relative to its start. The rule takes the smallest rank of P that meets the threshold on "
+        "validation rows, before any optimisation; a dash means that no rank tried meets it."
+    )
+    _save(task, _CASE, columns, caption)
+
+
 def projection(task: Task) -> None:
     scores = _scores(task)
     main, clean = select(scores, main_finder=True), select(scores, corruption="none")
@@ -63,8 +85,8 @@ def projection(task: Task) -> None:
     }
     caption = (
         "Test accuracy in percent: of the network f on whole and projected inputs, of a new "
-        "network trained without P, and of logistic regression inside P. The last column is the "
-        "share of P's squared mass on the planted simple feature."
+        "network trained without P, and of logistic regression inside P. Where a simple feature is "
+        "planted, the last column is the share of P's squared mass on it."
     )
     _save(task, _CASE, {title: _percent(rows) for title, rows in columns.items()}, caption)
 
@@ -106,15 +128,18 @@ def diversity(task: Task) -> None:
 def robustness(task: Task) -> None:
     scores = _percent(answers(_scores(task)))
     columns = {"Clean": select(scores, corruption="none")}
-    for name, title in {"gaussian": "Gaussian", "impulse": "Impulse", "blur": "Blur"}.items():
+    for name, title in _CORRUPTIONS.items():
         levels = sorted(select(scores, corruption=name)["level"].unique())
-        for level in levels[1::2] or levels:
+        for level in levels[1::2] if len(levels) > 3 else levels:
             columns[f"{title} {level:g}"] = select(scores, corruption=name, level=level)
     columns["Easy half shuffled"] = select(scores, corruption="shuffled")
     caption = (
-        "Test accuracy in percent, at every second corruption level. Ensembles average their "
-        "members; D-BAT and DivDis use the member picked on shuffled validation rows."
+        "Test accuracy in percent. Of more than three corruption levels, every second is shown. "
+        "Gaussian noise is added to the network's input, in units of its spread. Ensembles average "
+        "their members; D-BAT and DivDis use the member picked on shuffled validation rows."
     )
+    if not select(scores, corruption="image_noise").empty:
+        caption += " Noise on images is added before the backbone, to pixels that run from 0 to 1."
     _save(task, [*_CASE, "method"], columns, caption)
 
 
@@ -139,6 +164,7 @@ def _save(task: Task, by: list[str], columns: Mapping[str, pd.DataFrame], captio
             whole = title.split()[0] in ("k", "Members") and values.nunique() == 1
             table.setdefault(labels, {})[title] = mean_and_spread(values, 0 if whole else 1)
     frame = pd.DataFrame(list(table.values()), columns=list(columns))
+    frame = frame.dropna(axis="columns", how="all") if table else frame
     for position, name in enumerate(by):
         labels_in_column = pd.Series([labels[position] for labels in table], dtype=object)
         frame.insert(position, name.capitalize(), named(labels_in_column, _ROW_NAMES[name]))

@@ -7,18 +7,18 @@ from safetensors.torch import save_file
 
 from biaslab.methods.training import Fit, Recipe, TrainingData
 from biaslab.pipeline.task import Task
-from biaslab.studies.simplicity.stored import load_model, load_split
+from biaslab.studies.simplicity.stored import has_shuffled, load_model, load_split
 
 _CURVE_POINTS = 40
 
 
 def train(tasks: list[Task]) -> None:
     task = tasks[0]
-    planted = task.inputs["data"].notes["planted"]
     data = TrainingData(
         *load_split(task, task.params["split"]),
         *load_split(task, "val"),
-        unlabelled=load_split(task, "train_shuffled")[0] if planted else None,
+        unlabelled=load_split(task, "train_shuffled")[0] if has_shuffled(task) else None,
+        classes=len(task.inputs["data"].notes.get("classes", ())),
     )
     options: dict[str, Any] = dict(task.params["options"])
     if "first" in task.inputs:

@@ -39,8 +39,6 @@ class Planner:
     device: str
 
     def evaluations(self, case: Case) -> Iterator[Run]:
-        kinds = None if case.images else {"gaussian"}
-        corruptions = {} if case.sweep else self.study.corruptions.model_dump(include=kinds)
         for seed in self.seeds:
             erm = self._train(case, "erm", seed)
             yield self._evaluate(case, erm, "weights")
@@ -48,7 +46,12 @@ class Planner:
             if case.experiment == "ifm":
                 yield self._evaluate(case, erm, "neurons", {"margin": case.settings["margin"]})
             for trained in [erm, *(self._train(case, m, seed, erm) for m in case.setup.methods)]:
-                yield self._evaluate(case, trained, "accuracy", {"corruptions": corruptions})
+                yield from self._scores(case, trained)
+
+    def _scores(self, case: Case, trained: Run) -> Iterator[Run]:
+        kinds = None if case.images else {"gaussian"}
+        corruptions = {} if case.sweep else self.study.corruptions.model_dump(include=kinds)
+        yield self._evaluate(case, trained, "accuracy", {"corruptions": corruptions})
 
     def _train(self, case: Case, name: str, seed: int, erm: Run | None = None) -> Run:
         method, setup = METHODS[name], case.setup
@@ -112,7 +115,8 @@ class Planner:
         if case.sweep and case.setup.rank != "auto":
             params["max_rank"] = case.setup.rank
         calls = {f"{name}/{role}": f for name in finders for role, f in FINDERS[name].items()}
-        return replace(self._evaluate(case, erm, "subspace", params), calls=calls)
+        run = self._evaluate(case, erm, "subspace", params)
+        return replace(run, calls={**run.calls, **calls})
 
     def _evaluate(
         self, case: Case, trained: Run, kind: str, params: Mapping[str, Any] | None = None

@@ -10,18 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from biaslab.metrics._corruptions import blur, gaussian_noise, impulse_noise
 from biaslab.metrics.diversity import logit_correlation, mistake_diversity
 from biaslab.models import _logits
-from biaslab.models._noise import noise_unit
+from biaslab.models._rows import Rows, map_rows
 from biaslab.models.ensemble import Ensemble
 from biaslab.pipeline.task import Task
-from biaslab.studies.simplicity.stored import load_model, load_split
+from biaslab.studies.simplicity.evaluate.inputs import Damage, scored_inputs
+from biaslab.studies.simplicity.stored import has_shuffled, load_model, load_split
 
 Row = dict[str, Any]
-_Version = tuple[str, float | None, Tensor]
-
-_latest_inputs: dict[str, list[_Version]] = {}
 
 
 def accuracy(task: Task) -> None:
@@ -29,8 +26,8 @@ def accuracy(task: Task) -> None:
     _, y = load_split(task, "test")
     picked = _pick(task, model)
     rows = []
-    for corruption, level, inputs in _shared_test_inputs(task):
-        members = [member(inputs) for member in model.members]
+    for corruption, level, inputs, damage in scored_inputs(task):
+        members = _member_logits(model, inputs, damage() if damage else None)
         logits = {"model": torch.stack(members[: model.kept]).mean(0)}
         if len(members) > 1:
             logits |= {f"member_{index}": each for index, each in enumerate(members)}
@@ -50,34 +47,19 @@ def accuracy(task: Task) -> None:
 
 
 def _pick(task: Task, model: Ensemble) -> int | None:
-    if len(model.members) == 1 or not task.inputs["data"].notes["planted"]:
+    if len(model.members) == 1 or not has_shuffled(task):
         return None
     x, y = load_split(task, "val_shuffled")
-    return max(range(model.kept), key=lambda index: _logits.accuracy(model.members[index](x), y))
+    scores = [_logits.accuracy(map_rows(member, x), y) for member in model.members[: model.kept]]
+    return scores.index(max(scores))
 
 
-def _shared_test_inputs(task: Task) -> list[_Version]:
-    """Draws depend on the seed alone, so every method and member faces the same noise."""
-    key = repr((task.inputs["data"].folder, task.params, task.seed, task.device))
-    if key not in _latest_inputs:
-        _latest_inputs.clear()
-        _latest_inputs[key] = list(_test_inputs(task))
-    return _latest_inputs[key]
+def _member_logits(model: Ensemble, inputs: Rows, damage: Damage | None) -> list[Tensor]:
+    def logits(rows: Tensor) -> Tensor:
+        rows = damage(rows) if damage else rows
+        return torch.stack([member(rows) for member in model.members], 1)
 
-
-def _test_inputs(task: Task) -> Iterator[_Version]:
-    x, _ = load_split(task, "test")
-    notes, levels = task.inputs["data"].notes, task.params["corruptions"]
-    yield "none", None, x
-    if notes["planted"]:
-        yield "shuffled", None, load_split(task, "test_shuffled")[0]
-    unit = float(noise_unit(load_split(task, "train")[0]))
-    for level in levels.get("gaussian", []):
-        yield "gaussian", level, gaussian_noise(x, level * unit, task.seed)
-    for level in levels.get("impulse", []):
-        yield "impulse", level, impulse_noise(x, level, task.seed)
-    for level in levels.get("blur", []):
-        yield "blur", level, blur(x, level, notes["image_shape"])
+    return [each.contiguous() for each in map_rows(logits, inputs).unbind(1)]
 
 
 def _diversity(members: list[Tensor], y: Tensor) -> Iterator[Row]:

@@ -4,10 +4,12 @@ P is found on training rows and its rank curve drawn on validation rows.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from biaslab.methods.rank import choose_rank, rank_curve
@@ -15,12 +17,16 @@ from biaslab.metrics.mixing import ConstantModelError, MixingMetrics, mixing_met
 from biaslab.metrics.separability import linear_separability
 from biaslab.models._logits import accuracy
 from biaslab.models._projection import project, remove
+from biaslab.models._random import generator
+from biaslab.models._rows import lookup, map_rows
 from biaslab.models.network import Network
 from biaslab.pipeline.task import Task
 from biaslab.studies.simplicity.stored import load_model, load_planted, load_split
 
 _MIXING = [field.name for field in fields(MixingMetrics) if field.name.startswith("p_")]
 _HEADLINES = ["p_lc", "p_perp_lc", "p_pc", "p_perp_pc", "p_pc_ceiling", "rank_by_rule"]
+# Logistic regression holds its rows in memory, so it gets a sample of stored features.
+_LINEAR_ROWS = 20_000
 
 
 def subspace(task: Task) -> None:
@@ -84,16 +90,32 @@ def _measure(task: Task, network: Network, basis: Tensor) -> dict[str, float]:
         values = dict.fromkeys(_MIXING, math.nan)
     if (planted := load_planted(task)) is not None:
         values["planted_share"] = float((planted.mT @ basis).square().sum()) / basis.shape[1]
+    elif "planted_share" in task.calls:
+        values["planted_share"] = task.function("planted_share")(task, basis)
     return values
 
 
 def _after_projection(task: Task, network: Network, basis: Tensor) -> dict[str, float]:
     (train_x, train_y), (x, y) = load_split(task, "train"), load_split(task, "test")
     centre = 0 if network.centre is None else network.centre
+
+    def accuracy_on(part: Callable[[Tensor, Tensor], Tensor]) -> float:
+        return accuracy(map_rows(lambda rows: network(centre + part(rows - centre, basis)), x), y)
+
+    def inside(rows: Tensor) -> Tensor:
+        return rows @ basis
+
+    fitted = torch.arange(len(train_x), device=train_y.device)
+    if not isinstance(train_x, Tensor):
+        sample = torch.randperm(len(fitted), generator=generator(task.seed, "linear rows"))
+        fitted = fitted[sample[:_LINEAR_ROWS].to(fitted.device)]
+    coordinates = torch.cat(list(map(lookup(inside, train_x), fitted.split(1024))))
     return {
-        "accuracy_on_p": accuracy(network(centre + project(x - centre, basis)), y),
-        "accuracy_on_p_perp": accuracy(network(centre + remove(x - centre, basis)), y),
-        "linear_separability": linear_separability(train_x @ basis, train_y, x @ basis, y),
+        "accuracy_on_p": accuracy_on(project),
+        "accuracy_on_p_perp": accuracy_on(remove),
+        "linear_separability": linear_separability(
+            coordinates, train_y[fitted], map_rows(inside, x), y
+        ),
     }
 
 
@@ -103,7 +125,7 @@ def _save_main(task: Task, basis: Tensor, curve: list[float], values: dict[str, 
     task.save_table(
         "curves", [{"metric": "by_rank/val_p_perp_pc", "step": k, "value": v} for k, v in points]
     )
-    example = load_split(task, "train")[0][0]
+    example = load_split(task, "train")[0][torch.arange(1)][0]
     np.savez(task.folder / "basis.npz", basis=basis.cpu().numpy(), example=example.cpu().numpy())
     task.notes["image_shape"] = task.inputs["data"].notes["image_shape"]
 

@@ -25,7 +25,7 @@ def diversity(task: Task) -> None:
         bars(axis, select(scores.assign(name=names), metric=metric), "name", colours)
         axis.set(xlabel=title, xlim=(0, 100))
     caption = (
-        "The second member against the first, on test digits. Look for OrthoP's member making "
+        "The second member against the first, on test rows. Look for OrthoP's member making "
         "other mistakes (left, longer bars) and having less correlated logits (right, shorter "
         "bars) than a network that was only trained from another random start."
     )

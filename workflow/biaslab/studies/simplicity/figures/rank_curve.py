@@ -10,11 +10,14 @@ from biaslab.studies.simplicity.labels import FINDERS, REGIMES, named
 
 
 def rank_curve(task: Task) -> None:
-    curves = select(gather(task), metric="val_p_perp_pc")
+    scores = gather(task)
+    curves = select(scores, metric="val_p_perp_pc")
     params = [source.record["spec"]["params"] for source in task.inputs.values()]
     threshold = next(each["threshold"] for each in params if "threshold" in each)
-    figure, axes = panels(3, height=2.6, sharey=True)
-    for axis, (regime, title) in zip(axes, REGIMES.items(), strict=True):
+    trained = set(scores["regime"])
+    regimes = {name: title for name, title in REGIMES.items() if name in trained}
+    figure, axes = panels(len(regimes), height=2.6, sharey=True)
+    for axis, (regime, title) in zip(axes, regimes.items(), strict=True):
         rows = select(curves, regime=regime)
         shown = rows.assign(finder=named(rows["finder"], FINDERS))
         lines(axis, shown, "rank", "finder", COLOURS, markersize=2.5)
@@ -25,11 +28,11 @@ def rank_curve(task: Task) -> None:
     axes[0].set_yscale("symlog", linthresh=2, linscale=0.5)
     axes[0].set_yticks([0, 2, 5, 10, 20, 50, 100], ["0", "2", "5", "10", "20", "50", "100"])
     axes[0].set_ylim(-0.2, 110)
-    legend(figure, 5)
+    legend(figure, 5 if len(axes) > 1 else 2)
     caption = (
-        "How often a digit's prediction changes when everything outside k of the 784 directions "
-        "is replaced, on validation rows. Look for the networks' own directions dropping far below "
-        "the PCA and random controls; the rule takes the first k under the dashed line. A linear "
-        "model needs only nine by construction, so a low rank is no evidence of a shortcut."
+        "How often a prediction changes when everything outside k input directions is replaced, on "
+        "validation rows. Look for the networks' own directions dropping far below the controls; "
+        "the rule takes the first k under the dashed line. A linear model needs only one fewer "
+        "than there are classes, so a low rank is no evidence of a shortcut."
     )
     save_figure(task, figure, curves, caption)

@@ -16,7 +16,7 @@ def slabs_shuffled(task: Task) -> None:
     sets = scores["data"].unique()
     figure, axes = panels(len(sets), height=1.7, sharey=True)
     for axis, name in zip(axes, sets, strict=True):
-        _method_bars(axis, select(scores, data=name))
+        method_bars(axis, select(scores, data=name))
         axis.set(title=DATA.get(name, name), xlabel="Shuffled accuracy (%)")
     caption = (
         "Slab data with the simple coordinate shuffled across test rows. Look for ERM at chance "
@@ -29,7 +29,7 @@ def slabs_shuffled(task: Task) -> None:
 def collage_shuffled(task: Task) -> None:
     scores = select(gather(task), corruption="shuffled")
     figure, (methods, rounds) = panels(2, height=2.7)
-    _method_bars(methods, select(scores, data="collage"))
+    method_bars(methods, select(scores, data="collage"))
     methods.set_xlabel("Accuracy, easy half shuffled (%)")
 
     members = select(scores, method="orthop")
@@ -57,7 +57,7 @@ def collage_shuffled(task: Task) -> None:
     save_figure(task, figure, scores, caption)
 
 
-def _method_bars(axis: Axes, scores: pd.DataFrame) -> None:
+def method_bars(axis: Axes, scores: pd.DataFrame) -> None:
     rows = pd.concat([answers(scores), select(scores, method="orthop", predictor="picked")])
     rows = rows.sort_index()
     methods = named(rows["method"], METHODS)

@@ -1,0 +1,68 @@
+"""The figures of an entry of `real_data` that the built-in experiments do not share."""
+
+import pandas as pd
+
+from biaslab.pipeline.task import Task
+from biaslab.report.scores import gather, select
+from biaslab.report.style import legend, lines, panels, save_figure
+from biaslab.studies.simplicity.figures.colours import COLOURS
+from biaslab.studies.simplicity.figures.shuffled import method_bars
+from biaslab.studies.simplicity.labels import DATA, METHODS, REGIMES, answers, named
+
+_NOISES = {"gaussian": "Noise σ / s on the network's input", "image_noise": "Noise σ on images"}
+
+
+def effective_rank(task: Task) -> None:
+    ranks = select(gather(task, "curves"), metric="by_step/effective_rank")
+    figure, (axis,) = panels()
+    lines(axis, ranks.assign(regime=named(ranks["regime"], REGIMES)), "step", "regime", COLOURS)
+    axis.set(xlabel="Step", ylabel="Effective rank of W", ylim=(0, 1.05 * ranks["value"].max()))
+    legend(figure)
+    caption = (
+        f"The first layer on {_title(ranks)}. Look for the rich network's rank falling, while the "
+        "lazy network keeps most of the rank of its random start."
+    )
+    save_figure(task, figure, ranks, caption)
+
+
+def robustness(task: Task) -> None:
+    scores = select(answers(gather(task)), corruption=["none", *_NOISES])
+    kinds = [kind for kind in _NOISES if (scores["corruption"] == kind).any()] or ["gaussian"]
+    cells = [(regime, kind) for regime in scores["regime"].unique() for kind in kinds]
+    columns = min(len(cells), 2)
+    rows = len(cells) // columns
+    figure, axes = panels(columns, rows, height=0.5 + 2.1 * rows, sharey=True)
+    for axis, (regime, kind) in zip(axes, cells, strict=True):
+        own = select(scores, regime=regime)
+        clean = select(own, corruption="none").assign(level=0.0)
+        both = pd.concat([clean, select(own, corruption=kind)])
+        shown = both.assign(method=named(both["method"], METHODS), value=100 * both["value"])
+        lines(axis, shown, "level", "method", COLOURS, wide_first=True)
+        axis.set(xlabel=_NOISES[kind], ylabel="Test accuracy (%)", title=REGIMES[regime])
+    legend(figure, 2 * columns)
+    caption = (
+        f"Gaussian noise on the test rows of {_title(scores)}; s is the root mean variance of the "
+        "training features. Look for OrthoP above one network and the independent ensemble."
+    )
+    if "image_noise" in kinds:
+        caption += " Noise on images is added before the backbone, to pixels that run from 0 to 1."
+    save_figure(task, figure, scores, caption)
+
+
+def shuffled(task: Task) -> None:
+    scores = select(gather(task), corruption="shuffled")
+    regimes = scores.groupby("regime", sort=False)
+    figure, axes = panels(regimes.ngroups, height=2.2)
+    for axis, (regime, rows) in zip(axes, regimes, strict=True):
+        method_bars(axis, rows)
+        axis.set(xlabel="Accuracy, easy half shuffled (%)", title=REGIMES[str(regime)])
+    caption = (
+        f"{_title(scores)} with its easy half shuffled across test rows, so that only the hard "
+        "half gives the label. Look for which methods leave chance (dashed). Picked members are "
+        "chosen on shuffled validation rows."
+    )
+    save_figure(task, figure, scores, caption)
+
+
+def _title(scores: pd.DataFrame) -> str:
+    return named(scores["data"], DATA).iloc[0]

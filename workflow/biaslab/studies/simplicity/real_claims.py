@@ -1,0 +1,50 @@
+"""The claims about each entry of `real_data`. Their rules are those of the digits and collage."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from biaslab.report.claims import Judgement, Rule, judge
+from biaslab.report.scores import select
+from biaslab.studies.simplicity.labels import DATA
+from biaslab.studies.simplicity.per_seed import accuracy_by_seed, by_seed, diversity_ratio
+
+
+def real_claims(name: str, scores: pd.DataFrame) -> Iterator[Judgement]:
+    title = DATA.get(name, name)
+    for regime, rows in scores.groupby("regime", sort=False):
+        prefix, network = f"{name}_{regime}", f"On {title}, a {regime} network"
+        ranks = select(rows, metric="p_perp_pc", main_finder=True)["rank"]
+        yield judge(
+            f"{prefix}_low_dimensional",
+            f"{network} takes its prediction from a subspace of rank {ranks.max():g} or less.",
+            Rule("P⊥-pC (%)", below=5),
+            by_seed(rows, "p_perp_pc", main_finder=True),
+        )
+        first, second = (accuracy_by_seed(rows, "orthop", f"member_{i}") for i in (0, 1))
+        yield judge(
+            f"{prefix}_other_features_suffice",
+            f"{network} retrained without the deciding directions is about as accurate.",
+            Rule("change in accuracy (points)", above=-3, below=3),
+            second - first,
+        )
+        yield judge(
+            f"{prefix}_orthop_more_diverse",
+            f"{network} differs in its mistakes at least twice as much from its OrthoP successor "
+            "as from an independently trained one.",
+            Rule("ratio of mistake diversities", above=2),
+            diversity_ratio(rows),
+        )
+        yield judge(
+            f"{prefix}_orthop_less_correlated",
+            f"{network} and its OrthoP successor have logits that are only partly correlated.",
+            Rule("logit correlation (%)", below=90),
+            by_seed(rows, "logit_correlation", "orthop", predictor="member_1"),
+        )
+        if not select(rows, corruption="shuffled").empty:
+            yield judge(
+                f"{prefix}_ignores_hard_half",
+                f"{network} learns the easy half alone.",
+                Rule("accuracy with the easy half shuffled (%)", below=56),
+                accuracy_by_seed(rows, "erm", "model", "shuffled"),
+            )

@@ -1,0 +1,121 @@
+"""Plan the entries of `simplicity.real_data`: the same trials, on extracted features."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from biaslab._errors import UserError
+from biaslab.methods._registry import METHODS
+from biaslab.pipeline.outputs import Outputs
+from biaslab.pipeline.spec import Run
+from biaslab.studies._backbones.planning import feature_inputs
+from biaslab.studies._corpora.planning import corpus_facts, corpus_run
+from biaslab.studies.simplicity.real_config import COMBINED, RealData
+from biaslab.studies.simplicity.trials import PACKAGE, Case, Planner
+
+_TABLES = ("mixing", "rank", "projection", "finders", "diversity", "robustness")
+_READER = f"{PACKAGE}.real_stored"
+
+
+@dataclass(frozen=True)
+class _RealPlanner(Planner):
+    """Gives each run the features that it reads and no others, so training gets no test rows."""
+
+    settings: RealData
+    views: Mapping[str, Mapping[str, Run]]
+
+    def _train(self, case: Case, name: str, seed: int, erm: Run | None = None) -> Run:
+        run = super()._train(case, name, seed, erm)
+        if METHODS[name].needs_shift:
+            return self._reading(run, "train", "val", "train_shuffled", shuffled=True)
+        return self._reading(run, "train", "val")
+
+    def _scores(self, case: Case, trained: Run) -> Iterator[Run]:
+        yield self._reading(self._evaluate(case, trained, "validation"), "val")
+        levels = self.settings.feature_noise
+        corruptions = {
+            "gaussian": self.study.corruptions.gaussian if levels is None else levels,
+            "image_noise": self.settings.image_noise,
+        }
+        run = self._evaluate(case, trained, "accuracy", {"corruptions": corruptions})
+        yield self._reading(run, "train", "test", "shifted", shuffled=self.settings.shuffled)
+
+    def _subspace(self, case: Case, erm: Run) -> Run:
+        run = self._reading(super()._subspace(case, erm), "train", "val", "test")
+        if self.settings.shuffled and not self.settings.backbone:
+            return replace(run, calls={**run.calls, "planted_share": f"{_READER}:planted_share"})
+        return run
+
+    def _reading(self, run: Run, *views: str, shuffled: bool = False) -> Run:
+        features = {role: shard for view in views for role, shard in self.views[view].items()}
+        return replace(
+            run,
+            params={**run.params, "shuffled": shuffled},
+            inputs={**run.inputs, **features},
+            calls={**run.calls, "reader": f"{_READER}:load_features"},
+            resources=self.settings.resources.given(),
+        )
+
+
+def real_evaluations(config: Any, name: str) -> Iterator[Run]:
+    study = config.simplicity
+    settings: RealData = study.real_data[name]
+    corpus = _corpus(config, name, settings)
+    if settings.max_rank:
+        subspace = study.subspace.model_copy(update={"max_rank": settings.max_rank})
+        study = study.model_copy(update={"subspace": subspace})
+    views = _views(config, corpus, settings)
+    planner = _RealPlanner(study, config.seeds, config.device, settings, views)
+    for regime, setup in settings.setups.items():
+        labels = {"data": name, "regime": regime}
+        yield from planner.evaluations(Case(name, labels, corpus, setup, f"{name}.{regime}"))
+
+
+def real_outputs(outputs: Outputs, entries: Mapping[str, RealData]) -> Iterator[Run]:
+    for name, settings in entries.items():
+        methods = {method for setup in settings.setups.values() for method in setup.methods}
+        figures = {
+            "effective_rank": "real:effective_rank",
+            "rank_curve": "rank_curve:rank_curve",
+            "robustness": "real:robustness",
+        }
+        if methods & {"orthop", "independent"}:
+            figures["diversity"] = "diversity:diversity"
+        if settings.shuffled:
+            figures["shuffled"] = "real:shuffled"
+        runs = [run for table in _TABLES for run in outputs.table(f"{name}_{table}", [name], table)]
+        for figure, function in figures.items():
+            runs += outputs.figure(f"{name}_{figure}", function, name, name)
+        # In jobs of their own, so that one data set's failure holds up no other's tables.
+        yield from (replace(run, job=f"{name}.shown") for run in runs)
+    if len(entries) > 1:
+        for table in _TABLES:
+            for run in outputs.table(f"{COMBINED}_{table}", list(entries), table):
+                yield replace(run, job=COMBINED)
+
+
+def _corpus(config: Any, name: str, settings: RealData) -> Run:
+    key, dataset = f"simplicity.real_data.{name}", settings.dataset or name
+    try:
+        kind = corpus_facts(config, dataset).kind
+    except UserError as error:
+        raise UserError(f"{key}.dataset: {error}") from None
+    if kind == "text" and not settings.backbone:
+        raise UserError(
+            f"{key}.backbone: {dataset} holds texts, which have no pixels. "
+            "Name a text encoder, such as sentence-transformers/all-MiniLM-L6-v2."
+        )
+    if kind == "text" and settings.image_noise:
+        raise UserError(f"{key}.image_noise: {dataset} holds texts. Use feature_noise.")
+    return corpus_run(config, dataset, rows=settings.rows)
+
+
+def _views(config: Any, corpus: Run, settings: RealData) -> dict[str, dict[str, Run]]:
+    def features(*splits: str, **view: Any) -> dict[str, Run]:
+        return feature_inputs(config, corpus, settings.backbone, splits, **view)
+
+    shifted = features("val", "test", shuffled=True) if settings.shuffled else {}
+    for level in settings.image_noise:
+        shifted |= features("test", noise=level)
+    views = {split: features(split) for split in ("train", "val", "test")}
+    return views | {"train_shuffled": features("train", shuffled=True), "shifted": shifted}

@@ -1,0 +1,23 @@
+"""Read a real data set's features and labels back from the store."""
+
+import torch
+from torch import Tensor
+
+from biaslab.models._stored_rows import StoredRows
+from biaslab.pipeline.task import Task
+from biaslab.studies._backbones.stored import open_features
+from biaslab.studies._corpora.stored import load_examples
+
+
+def load_features(task: Task, name: str, noise: float = 0) -> tuple[StoredRows, Tensor]:
+    split = name.removesuffix("_shuffled")
+    x = open_features(task, split, noise=noise, shuffled=name != split)
+    return x, torch.from_numpy(load_examples(task, split).y).to(task.device)
+
+
+def planted_share(task: Task, basis: Tensor) -> float:
+    """The share of the squared mass of a basis of pixels that lies on the planted feature."""
+    notes = task.inputs["data"].notes
+    left, top, right, bottom = notes["simple_box"]
+    mass = basis.square().mean(1).view(3, *notes["image_shape"])
+    return float(mass[:, top:bottom, left:right].sum())
