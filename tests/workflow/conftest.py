@@ -1,5 +1,10 @@
+import sys
+
 import pytest
-from project import Project
+from project import ROOT, Project
+
+# The writers of data layouts and tiny backbones serve the library's tests and these.
+sys.path.append(str(ROOT / "tests" / "library"))
 
 
 @pytest.fixture(scope="session")

@@ -68,7 +68,7 @@ def real_evaluations(config: Any, name: str) -> Iterator[Run]:
     planner = _RealPlanner(study, config.seeds, config.device, settings, views)
     for regime, setup in settings.setups.items():
         labels = {"data": name, "regime": regime}
-        yield from planner.evaluations(Case(name, labels, corpus, setup, f"{name}.{regime}"))
+        yield from planner.evaluations(Case(name, labels, corpus, setup, name))
 
 
 def real_outputs(outputs: Outputs, entries: Mapping[str, RealData]) -> Iterator[Run]:
