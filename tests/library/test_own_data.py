@@ -64,6 +64,11 @@ def test_a_quote_in_an_unquoted_tsv_swallows_no_rows(tmp_path):
     assert sorted(texts(read(tmp_path, "label\ttext\n" + "".join(lines)))) == sorted(written)
 
 
+def test_half_an_emoji_in_json_costs_one_character(tmp_path):
+    content = FORMS["lines.jsonl"].replace(b"007", b"007\\ud83d")
+    assert texts(read(tmp_path, content, split="split")) == [*TEXTS[:-1], "007?"]
+
+
 def test_another_encoding_and_separator_can_be_named(tmp_path):
     content = TABLE.assign(text=list("абвгде")).to_csv(sep="~").encode("cp1251")
     corpus = read(tmp_path, content, split="split", encoding="cp1251", separator="~")

@@ -14,7 +14,7 @@ from biaslab.models.ensemble import Ensemble
 
 pytest.importorskip("transformers")
 
-SETUP = {"width": 10, "steps": 200, "rank": 1}
+SETUP = {"width": 30, "steps": 200, "rank": 1}
 CONFIG = {
     "seeds": [0],
     "datasets": {"mnist_cifar": {"verify": False}},
@@ -24,7 +24,7 @@ CONFIG = {
         "real_data": {
             "mnist_cifar": {
                 "backbone": "./tiny resnet",
-                "rich": SETUP | {"learning_rate": 0.1},
+                "rich": SETUP,
                 "lazy": SETUP | {"methods": ["shuffled_training"]},
                 "feature_noise": [100],
                 "image_noise": [0.5],

@@ -13,15 +13,20 @@ import pandas as pd
 from biaslab._errors import UserError
 from biaslab.data._assembly import SPLITS, caution, split_name
 
+_NESTED = (bytes, dict, list, np.ndarray)
 _MISSING = ("nan", "n/a", "#n/a", "null", "?", "<na>", "na")
 
 
 def cells(frame: pd.DataFrame, column: str, path: Path, *, blank: bool = False) -> pd.Series:
     """A column as trimmed text. An empty cell is an error unless `blank` allows it."""
     values = frame[column].astype(object)
-    nested = values.map(lambda value: isinstance(value, bytes | dict | list | np.ndarray))
+    values = values.where(values.notna(), "")
+    nested = values.map(lambda value: isinstance(value, _NESTED))
     _refuse(nested, path, f"{column!r} holds a list or an object", "It must hold one plain value")
-    texts = values.where(values.notna(), "").map(str).astype(object).str.strip()
+    # JSON can hold half of an emoji, which UTF-8 cannot.
+    trimmed = [str(value).strip() for value in values.to_numpy()]
+    whole = [text if text.isascii() else text.encode(errors="replace").decode() for text in trimmed]
+    texts = pd.Series(whole, frame.index, dtype=object)
     if not blank:
         _refuse(texts == "", path, f"{column!r} is empty", "Fill it in, or remove the row")
     return texts
@@ -30,12 +35,13 @@ def cells(frame: pd.DataFrame, column: str, path: Path, *, blank: bool = False) 
 def categories(frame: pd.DataFrame, column: str, path: Path, *, blank: bool = False) -> pd.Series:
     """Like `cells`, with one spelling for values that look the same."""
     values = cells(frame, column, path, blank=blank)
-    return values.map({value: _category(value) for value in values.unique()}).astype(object)
+    return values.map(cache(_category)).astype(object)
 
 
 def _category(value: str) -> str:
     # One missing value makes a program write a column's integers as 1.0.
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(normalize("NFC", value).split()))
+    whole = re.fullmatch(r"(-?\d+)\.0+", value)
+    return whole[1] if whole else " ".join(normalize("NFC", value).split())
 
 
 def doubts(names: Sequence[str], column: str) -> list[str]:

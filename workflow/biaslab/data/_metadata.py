@@ -63,8 +63,9 @@ def decoded(column: pd.Series, meanings: Mapping[Any, Any], path: Path) -> np.nd
     """What each value of the column means. Any other value is an error."""
     unknown = ~column.isin(list(meanings))
     if unknown.any():
+        row = column.index[unknown][0]
         raise UserError(
-            f"{path}, row {column.index[unknown][0] + 1}: {column.name} is {column[unknown].iloc[0]}, "
+            f"{path}, row {row + 1}: {column.name} is {column[row]}, "
             f"not one of {', '.join(map(str, meanings))}. Replace it with the official file."
         )
     return column.map(meanings).to_numpy(copy=True)

@@ -98,6 +98,7 @@ def _check_given_splits(rows: pd.DataFrame, origin: Path) -> list[str]:
 
 
 def _in_two_splits(rows: pd.DataFrame, column: str) -> pd.Index:
+    rows = rows[rows[column].duplicated(keep=False)]
     counts = rows.groupby(column, sort=False)["split"].nunique()
     return counts.index[counts > 1]
 

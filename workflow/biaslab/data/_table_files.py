@@ -3,7 +3,6 @@
 import codecs
 import csv
 import gzip
-import io
 import json
 import re
 import zlib
@@ -100,8 +99,13 @@ def _decode(content: bytes, path: Path, encoding: str | None, notes: list[str]) 
             break
         if candidate == "cp1252" and not encoding:
             notes.append(f"{path.name} is not UTF-8, and was read as Windows-1252.")
-        return text.lstrip("\ufeff").rstrip("\x1a")
+        return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
     raise UserError(f"{path} is not text in {encoding or 'UTF-8'}. Set encoding to what it is.")
+
+
+def _lines(text: str) -> Iterator[str]:
+    # splitlines also breaks at characters that texts hold, and StringIO takes 4 bytes for each.
+    return (match[0] for match in re.finditer(r".*\n|.+", text))
 
 
 def _parquet(content: bytes, path: Path) -> pd.DataFrame:
@@ -119,7 +123,7 @@ def _parquet(content: bytes, path: Path) -> pd.DataFrame:
 def _json(text: str, path: Path) -> pd.DataFrame:
     is_array = text.lstrip().startswith("[")
     rows = {}
-    for number, line in enumerate([text] if is_array else io.StringIO(text, newline=None), 1):
+    for number, line in enumerate([text] if is_array else _lines(text), 1):
         try:
             if is_array:
                 rows = dict(enumerate(json.loads(line), 1))
@@ -166,7 +170,7 @@ def _find_header(text: str, columns: Sequence[str], separators: str) -> tuple[in
     """The number of lines before the header, and the separator."""
     wanted = {_plain(column) for column in columns}
     scores = {(0, separators[0]): (0, 0, 0)}
-    for start, line in enumerate(islice(io.StringIO(text, newline=None), _HEADER_WITHIN)):
+    for start, line in enumerate(islice(_lines(text), _HEADER_WITHIN)):
         for separator in separators if line.strip() else "":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             hits = len(wanted & {_plain(cell) for cell in cells})
@@ -179,7 +183,7 @@ def _records(text: str, start: int, separator: str, path: Path) -> Records:
 
     def read(*, quotes: bool) -> Iterator[tuple[int, list[str]]]:
         reader = csv.reader(
-            islice(io.StringIO(text, newline=None), start, None),
+            islice(_lines(text), start, None),
             delimiter=separator,
             quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
             skipinitialspace=separator != "\t",

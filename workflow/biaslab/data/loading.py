@@ -30,7 +30,10 @@ def load_corpus(name: str, data_dir: DataDirs, *, verify: bool = True, **options
     if "verify" in accepted:
         options["verify"] = verify
     roots = [_root(name, copy, data_dir) for copy in entry.copies]
-    corpus = loader(*roots, **options)
+    try:
+        corpus = loader(*roots, **options)
+    except PermissionError as error:
+        raise UserError(f"You may not read {error.filename}. Ask its owner for access.") from None
     credit = f"{entry.credit} {corpus.credit}".strip()
     return replace(corpus, metric=entry.metric, credit=credit, root=roots[-1])
 
