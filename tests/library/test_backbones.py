@@ -13,8 +13,7 @@ from safetensors.torch import load_file, save_file
 from tiny_backbones import MEAN, STD, write_tiny_resnet, write_tiny_text_encoder, write_tiny_vit
 
 from biaslab._errors import UserError
-from biaslab.models import _checkpoint
-from biaslab.models.backbone import backbone_inputs, load_backbone
+from biaslab.models import _checkpoint, backbone_inputs, load_backbone
 
 transformers = pytest.importorskip("transformers")
 
@@ -83,6 +82,20 @@ def test_another_image_size(folders, images, name):
     rows = backbone_inputs(backbone, images, augment=True)
     assert rows.batch(ALL).shape == rows.batch(ALL, seed=1).shape == (3, 3, 48, 48)
     assert features(backbone, images).shape == (3, 16)
+
+
+def test_without_the_crop_a_tall_image_keeps_both_its_ends(folders):
+    pixels = np.zeros((64, 32, 3), np.uint8)
+    pixels[:8, :, 0] = pixels[-8:, :, 2] = 255
+
+    def view(**options):
+        backbone = load_backbone(folders["resnet"], **options)
+        return backbone_inputs(backbone, [Image.fromarray(pixels)]).batch(ALL[:1])[0]
+
+    assert not view().any()
+    whole = view(crop=False)
+    assert whole[0, :3].eq(1).all() and whole[2, -3:].eq(1).all()
+    assert whole.sum() == pytest.approx(2 * 4 * 32, abs=1)
 
 
 def test_text_features_are_the_first_token_whatever_the_padding(folders):

@@ -14,9 +14,8 @@ import pytest
 from layouts import write_layout
 
 from biaslab._errors import UserError
-from biaslab.data import downloads
+from biaslab.data import downloads, fetch
 from biaslab.data._catalogue import SOURCES, locate
-from biaslab.data.downloads import fetch
 from biaslab.data.loading import load_corpus
 
 ARCHIVE = "cifar-10-binary.tar.gz"

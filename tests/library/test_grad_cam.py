@@ -4,7 +4,7 @@ from tiny_backbones import write_tiny_resnet, write_tiny_vit
 from torch import nn
 
 from biaslab._errors import UserError
-from biaslab.metrics.grad_cam import grad_cam
+from biaslab.metrics import grad_cam
 from biaslab.models.backbone import load_backbone
 
 # The last map is the image itself, with two channels of 2 × 2.

@@ -6,7 +6,7 @@ import pytest
 import torch
 from sklearn.metrics import f1_score
 
-from biaslab.metrics.official import official_score, train_weighted_accuracy
+from biaslab.metrics import accuracy_at_training_mix, official_score
 
 
 def test_accuracy_takes_tensors_and_columns():
@@ -53,10 +53,10 @@ def test_tenth_percentile_interpolates_between_reviewers():
 def test_waterbirds_mean_weighs_groups_by_their_training_share():
     train = np.repeat(range(4), [3498, 184, 56, 1057])
     right, groups = [1, 1, 1, 0, 0, 0, 1, 1], np.repeat(range(4), 2)
-    score = train_weighted_accuracy([1] * 8, right, groups, train)
+    score = accuracy_at_training_mix([1] * 8, right, groups, train)
     assert score == pytest.approx((3498 + 92 + 0 + 1057) / 4795)
-    with pytest.raises(ValueError, match="group 3 has no rows"):
-        train_weighted_accuracy([1] * 6, right[:6], groups[:6], train)
+    with pytest.raises(ValueError, match="group 3 has no test rows"):
+        accuracy_at_training_mix([1] * 6, right[:6], groups[:6], train)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from biaslab.data import load_corpus, table_corpus
 from biaslab.data._archives import unpack
-from biaslab.data.loading import load_corpus
-from biaslab.data.own import table_corpus
 
 DATA = Path(os.environ.get("BIASLAB_TEST_DATA", ""))
 pytestmark = pytest.mark.skipif(

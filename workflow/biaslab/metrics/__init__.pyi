@@ -1,3 +1,4 @@
+from ._grad_cam import grad_cam as grad_cam
 from .diversity import MistakeDiversity as MistakeDiversity
 from .diversity import logit_correlation as logit_correlation
 from .diversity import mistake_diversity as mistake_diversity
@@ -13,6 +14,7 @@ from .groups import group_accuracies as group_accuracies
 from .groups import worst_group_accuracy as worst_group_accuracy
 from .mixing import MixingMetrics as MixingMetrics
 from .mixing import mixing_metrics as mixing_metrics
+from .official import official_score as official_score
 from .recovery import SignalParts as SignalParts
 from .recovery import recovery_error as recovery_error
 from .recovery import signal_parts as signal_parts

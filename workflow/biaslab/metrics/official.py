@@ -33,21 +33,6 @@ def official_score(metric: str, y_true: Any, y_pred: Any, groups: Any = None) ->
     return float(np.percentile(accuracies, 0 if metric == "worst_group_accuracy" else 10))
 
 
-def train_weighted_accuracy(y_true: Any, y_pred: Any, groups: Any, train_groups: Any) -> float:
-    """Σ_g (g's share of the training rows) · (the accuracy on g): Waterbirds' mean accuracy.
-
-    Plain accuracy differs, because Waterbirds' held-out splits are balanced over backgrounds.
-    """
-    truth, predicted = _labels(y_true, y_pred)
-    accuracies = _group_accuracies(truth == predicted, as_labels(groups, "groups", len(truth)))
-    names, counts = np.unique(as_labels(train_groups, "train_groups"), return_counts=True)
-    if not len(names):
-        raise ValueError("train_groups is empty.")
-    if absent := [name for name in names.tolist() if name not in accuracies]:
-        raise ValueError(f"The training group {absent[0]!r} has no rows to score.")
-    return float(np.average([accuracies[name] for name in names.tolist()], weights=counts))
-
-
 def _labels(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
     truth = as_labels(y_true, "y_true")
     if not len(truth):

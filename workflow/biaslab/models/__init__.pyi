@@ -1,3 +1,6 @@
+from .backbone import Backbone as Backbone
+from .backbone import backbone_inputs as backbone_inputs
+from .backbone import load_backbone as load_backbone
 from .classifier import Classifier as Classifier
 from .classifier import linear_classifier as linear_classifier
 from .classifier import linear_head as linear_head

@@ -20,7 +20,8 @@ class ImageViews:
     Views are 3 × h × w bytes, so that noise and overlays can use them before any normalisation.
     """
 
-    def __init__(self, processor: Any, side: int | None) -> None:
+    def __init__(self, processor: Any, side: int | None, crop: bool = True) -> None:
+        self._crop = crop
         self._processor = copy.deepcopy(processor)
         if self._shape_of(64, 48) != self._shape_of(48, 64):
             # It keeps each image's proportions, but a batch needs one shape.
@@ -37,7 +38,9 @@ class ImageViews:
         self.shape = self._shape_of(64, 48)
 
     def evaluation(self, image: Image.Image) -> np.ndarray:
-        return self._process(image, **_AS_BYTES)
+        if self._crop:
+            return self._process(image, **_AS_BYTES)
+        return self._as_it_is(image.resize(self.shape[::-1], Image.Resampling.BILINEAR))
 
     def training(self, image: Image.Image, rng: np.random.Generator) -> np.ndarray:
         """A crop of 70% to 100% of the area, stretched by up to 4/3, and mirrored half the time."""
@@ -51,7 +54,7 @@ class ImageViews:
         view = image.resize(self.shape[::-1], Image.Resampling.BILINEAR, box)
         if rng.random() < 0.5:
             view = view.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-        return self._process(view, do_resize=False, do_center_crop=False, **_AS_BYTES)
+        return self._as_it_is(view)
 
     def normalisation(self) -> tuple[Tensor, Tensor]:
         """The scale and shift of each channel, read off what becomes of black and of white."""
@@ -63,8 +66,11 @@ class ImageViews:
         return (white - black).view(3, 1, 1), black.view(3, 1, 1)
 
     def _shape_of(self, width: int, height: int) -> tuple[int, int]:
-        _, rows, columns = self.evaluation(Image.new("RGB", (width, height))).shape
+        _, rows, columns = self._process(Image.new("RGB", (width, height)), **_AS_BYTES).shape
         return rows, columns
+
+    def _as_it_is(self, image: Image.Image) -> np.ndarray:
+        return self._process(image, do_resize=False, do_center_crop=False, **_AS_BYTES)
 
     def _process(self, image: Image.Image, **options: bool) -> np.ndarray:
         return np.asarray(self._processor(image, **options)["pixel_values"][0])

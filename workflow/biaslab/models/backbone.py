@@ -84,15 +84,18 @@ def load_backbone(
     name_or_folder: str | Path,
     *,
     image_size: int | None = None,
+    crop: bool = True,
     max_tokens: int | None = None,
     pooling: Literal["auto", "first", "mean"] = "auto",
 ) -> Backbone:
     """An encoder from the model hub or a folder, in float32, in evaluation mode and trainable.
 
-    `image_size` (pixels a side) and `max_tokens` default to the model's own. With `auto`, a
-    convolutional network gives its pooled map, a sentence-transformers model pools and normalises
-    as its files say, and other transformers give their first token. Weights are read from
-    safetensors alone, and code that comes with a model is never run.
+    `image_size` (pixels a side) and `max_tokens` default to the model's own. Most image models
+    keep only an image's centre, and `crop=False` stretches all of it to their shape instead.
+
+    With `auto`, a convolutional network gives its pooled map, a sentence-transformers model pools
+    and normalises as its files say, and other transformers give their first token. Weights are
+    read from safetensors alone, and code that comes with a model is never run.
     """
     require_choice("pooling", pooling, ("auto", "first", "mean"))
     limits = {"image_size": image_size, "max_tokens": max_tokens}
@@ -106,7 +109,7 @@ def load_backbone(
         model = load_encoder(folder, name)
         preprocessor = load_preprocessor(folder, name, model)
         if model.main_input_name == "pixel_values":
-            return _ImageBackbone(model, ImageViews(preprocessor, image_size), pooling)
+            return _ImageBackbone(model, ImageViews(preprocessor, image_size, crop), pooling)
         tokens = _token_limit(name, files, model, preprocessor, max_tokens)
         own = _sentence_pooling(name, files) if pooling == "auto" else (pooling, False)
         return _TextBackbone(model, preprocessor, tokens, *own)

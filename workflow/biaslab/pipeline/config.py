@@ -67,7 +67,8 @@ class Config(Settings):
         """The config as JSON, without the passwords that addresses may hold."""
         uri = self.tracking_uri and without_password(self.tracking_uri)
         unused = {name for name in ("datasets", "search") if not getattr(self, name)}
-        dumped = self.model_dump(mode="json", exclude=unused) | {"tracking_uri": uri}
+        dumped = self.model_dump(mode="json", exclude=unused)
+        dumped["tracking_uri"] = uri
         for name, dataset in self.datasets.items():
             mirrors = (
                 {"mirrors": [*map(without_password, dataset.mirrors)]} if dataset.mirrors else {}

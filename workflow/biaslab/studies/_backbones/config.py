@@ -16,6 +16,7 @@ class BackboneSettings(Settings):
     name: Annotated[str, Field(min_length=1)]
     revision: Nullable[str] = None
     image_size: Nullable[Count] = None
+    crop: bool = True
     max_tokens: Nullable[Count] = None
     pooling: Literal["auto", "first", "mean"] = "auto"
     # Training holds every shard open, and systems limit a process's open files.

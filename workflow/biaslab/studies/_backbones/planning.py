@@ -14,6 +14,7 @@ from biaslab.studies._backbones.config import BackboneSettings
 from biaslab.studies._backbones.roles import features_role
 
 _PACKAGE = "biaslab.studies._backbones"
+_LOADER_OPTIONS = {"image_size", "crop", "max_tokens", "pooling"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class BackboneParts:
 
 
 def backbone_parts(config: Any, backbone: BackboneSettings) -> BackboneParts:
-    params = {"backbone": backbone.model_dump(include={"image_size", "max_tokens", "pooling"})}
+    params = {"backbone": backbone.model_dump(include=_LOADER_OPTIONS)}
     if not is_local(backbone.name):
         download = Run(
             study=SHARED,
