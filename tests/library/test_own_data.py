@@ -101,7 +101,7 @@ def test_another_encoding_and_separator_can_be_named(tmp_path):
         ('{"text": "a", "label": [1, 2]}\n', {}, "line 1: 'label' holds a list"),
         (FORMS["zipped.csv.gz"][:-9], {}, "cannot be read"),
         (FORMS["columns.parquet"][:-9], {}, "cut off or damaged"),
-        (b"PK\x03\x04", {}, "Save the table as CSV"),
+        (b"PK\x03\x04", {}, "zip archive, or a workbook that is damaged"),
     ],
     ids=lambda value: value[-30:] if isinstance(value, str) else "",
 )

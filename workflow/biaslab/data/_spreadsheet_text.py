@@ -1,0 +1,26 @@
+"""Write CSV in which a spreadsheet finds no formula."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+_FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
+_HARMLESS = re.compile(r"\s*([+-]+|[+-](\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?%?)\s*")
+
+
+def write_safe_csv(frame: pd.DataFrame, path: Path | str) -> None:
+    """Without the index. Text that would run as a formula gets an apostrophe before it."""
+    safe = frame.copy()
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biufM":
+            values = [_as_text(value) for value in frame.iloc[:, position]]
+            safe.isetitem(position, pd.Series(values, dtype=object).to_numpy())
+    safe.columns = pd.Index([_as_text(name) for name in frame.columns])
+    safe.to_csv(path, index=False, lineterminator="\n")
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, str) and _FORMULA.match(value) and not _HARMLESS.fullmatch(value):
+        return f"'{value}"
+    return value
