@@ -1,0 +1,27 @@
+"""Store a table's images or texts alone, so that audits of one file share their features."""
+
+from typing import Any
+
+import numpy as np
+
+from biaslab.audit._files import find_images, open_table
+from biaslab.data._cells import cells_of
+from biaslab.data._inputs import ImageFiles, Texts
+from biaslab.data.corpus import Corpus, Examples
+from biaslab.pipeline.task import Task
+from biaslab.studies._corpora.generate import store_corpus
+
+
+def store_content(task: Task) -> None:
+    """Every row of the file, in order, as the split `train`."""
+    params, column = task.params, task.params["column"]
+    frame = open_table(params, [column])
+    inputs: Any
+    if params["kind"] == "image":
+        root, paths = find_images(frame, column, params["file"], params.get("root"))
+        inputs = ImageFiles(root, paths)
+    else:
+        cells, root = cells_of(frame[column]), None
+        inputs = Texts(cells.texts.take(cells.codes))
+    rows = Examples(inputs, np.zeros(len(frame), np.int64))
+    store_corpus(task, Corpus(params["kind"], {"train": rows}, (), root=root), [])

@@ -1,0 +1,87 @@
+"""Rank the slices on which a model fails: one class, and one value or range of one column."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.stats import beta, binom
+
+from biaslab.data._dates import date_text
+
+_LEAST_GAP = 0.1
+_ALPHA = 0.05
+_MOST_LEVELS = 50
+_FEW_VALUES = 10
+_COMMON = 0.1
+_MOST_SLICES, _MOST_PER_COLUMN = 10, 2
+
+
+@dataclass(frozen=True)
+class Slice:
+    """`members` marks it among all rows. The counts are of the judged ones."""
+
+    column: str
+    value: str
+    label: int
+    members: np.ndarray
+    count: int
+    accuracy: float
+    class_accuracy: float
+
+
+def failing_slices(
+    table: pd.DataFrame,
+    y: np.ndarray,
+    correct: np.ndarray,
+    judged: np.ndarray,
+    dates: Collection[str] = (),
+) -> list[Slice]:
+    """Those well under their class's accuracy, beyond chance, by their accuracy's upper bound."""
+    classes, labels, hits = y.max() + 1, y[judged], correct[judged]
+    by_class = np.bincount(labels, hits, classes) / np.bincount(labels, None, classes).clip(1)
+    found, tested = [], 0
+    for name in table:
+        codes, values = _levels(table[name], judged, name in dates)
+        cells, size = codes[judged] * classes + labels, len(values) * classes
+        counts, right = np.bincount(cells, None, size), np.bincount(cells, hits, size)
+        usual, tested = np.tile(by_class, len(values)), tested + np.count_nonzero(counts)
+        for cell in np.flatnonzero((counts > 0) & (right <= counts * (usual - _LEAST_GAP))):
+            count, good = int(counts[cell]), right[cell]
+            chance = binom.cdf(good, count, usual[cell])
+            if chance < _ALPHA / tested:
+                bound = beta.ppf(0.975, good + 1, count - good)
+                found.append((bound, chance, name, *divmod(int(cell), classes), count, good))
+    slices, shown = list[Slice](), Counter[str]()
+    for _, chance, name, level, label, count, good in sorted(found):
+        if chance < _ALPHA / tested and shown[name] < _MOST_PER_COLUMN:
+            shown[name] += 1
+            codes, values = _levels(table[name], judged, name in dates)
+            members = (codes == level) & (y == label)
+            accuracies = float(good / count), float(by_class[label])
+            slices.append(Slice(name, values[level], label, members, count, *accuracies))
+        if len(slices) == _MOST_SLICES:
+            break
+    return slices
+
+
+def _levels(column: pd.Series, judged: np.ndarray, is_date: bool) -> tuple[np.ndarray, list[str]]:
+    """Numbers are cut at their quartiles. Missing and very common values stand apart."""
+    show = date_text if is_date else "{:.6g}".format
+    counts = column[judged].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    is_number = column.dtype.kind == "f"
+    if is_number and len(counts) > _FEW_VALUES:
+        apart = counts.index[counts >= _COMMON * judged.sum()]
+        rest = column[judged & ~column.isin(apart)].dropna()
+        edges = np.unique(np.quantile(rest, [0.25, 0.5, 0.75], method="lower"))
+        codes = np.searchsorted(edges, column.to_numpy())
+        bounds = rest.groupby(np.searchsorted(edges, rest)).agg(["min", "max"])
+        ranges = {i: " to ".join(dict.fromkeys(map(show, ends))) for i, *ends in bounds.itertuples()}
+        names = [ranges.get(index, "") for index in range(len(edges) + 1)]
+    else:
+        apart, codes, names = counts.index[:_MOST_LEVELS], np.zeros(len(column), int), ["(rare)"]
+    own = apart.get_indexer(pd.Index(column))
+    codes = np.where(own >= 0, len(names) + own, codes)
+    names += [show(value) if is_number else value for value in apart]
+    return np.where(column.isna(), len(names), codes), [*names, "(missing)"]
