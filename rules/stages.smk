@@ -26,8 +26,8 @@ for study, stage in schedule.rules():
         params:
             command=job_command,
             summary=job_summary,
-            # A download's progress is shown as well as logged.
-            into="2>&1 | tee" if stage == "download" else "&>",
+            # These two report their progress, which is shown as well as logged.
+            into="2>&1 | tee" if stage in ("download", "extract") else "&>",
         message:
             "{rule} {wildcards.job}: {params.summary} "
             "(threads={threads}, mem_mb={resources.mem_mb}, runtime={resources.runtime})"

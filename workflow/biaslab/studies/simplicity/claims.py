@@ -26,7 +26,7 @@ def claims(task: Task) -> None:
         if experiment in judges:
             judgements += judges[str(experiment)](scores)
         elif experiment != "width":
-            judgements += real_claims(str(experiment), scores)
+            judgements += real_claims(str(experiment), task.params["titles"][experiment], scores)
     save_claims(task, judgements)
 
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from biaslab.pipeline.task import Task
 from biaslab.report.scores import select
 
 METHODS = {
@@ -39,17 +40,17 @@ DATA = {
     "digits": "Digits",
     "collage": "Collage",
     "collage_centred": "Collage, centred",
-    "imagenette": "Imagenette",
-    "b_imagenette": "b-Imagenette",
-    "waterbirds": "Waterbirds",
-    "imagenet": "ImageNet",
-    "mnist_cifar": "MNIST-CIFAR",
 }
 
 REGIMES = {"rich": "Rich", "lazy": "Lazy", "linear": "Linear"}
 
 # These train members to disagree, so their answer is one member and not the average.
 _ANSWER_IS_PICKED = ["dbat", "divdis"]
+
+
+def data_titles(task: Task) -> dict[str, str]:
+    """The study's own data sets, and the entries of `real_data` that the run shows."""
+    return DATA | task.params.get("titles", {})
 
 
 def named(column: pd.Series, names: dict[str, str]) -> pd.Series:

@@ -7,7 +7,7 @@ from biaslab.pipeline.outputs import Outputs
 from biaslab.pipeline.spec import Experiment, Plan, Run, Study
 from biaslab.studies.simplicity.config import Simplicity
 from biaslab.studies.simplicity.experiments import EXPERIMENTS
-from biaslab.studies.simplicity.real_data import real_evaluations, real_outputs
+from biaslab.studies.simplicity.real_data import real_evaluations, real_outputs, with_titles
 from biaslab.studies.simplicity.trials import PACKAGE, STUDY_NAME, Planner
 
 _INTRODUCTION = (
@@ -65,11 +65,12 @@ def plan(config: Any) -> Plan:
         evaluations[name] = list(real_evaluations(config, name))
         experiments[name] = Experiment(_ON_REAL_DATA.format(name), settings.model_dump())
     outputs = Outputs(STUDY_NAME, PACKAGE, evaluations)
+    shown = [*_outputs(outputs, study), *real_outputs(outputs, study.real_data)]
     return Plan(
         title="One-hidden-layer networks depend on a few input directions",
         introduction=_INTRODUCTION,
         experiments=experiments,
-        outputs=[*_outputs(outputs, study), *real_outputs(outputs, study.real_data)],
+        outputs=[with_titles(config, run) for run in shown],
         targets=outputs.targets(list(study.real_data)),
         headlines=("accuracy", "effective_rank", "p_perp_pc", "p_pc"),
     )

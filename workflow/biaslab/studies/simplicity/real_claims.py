@@ -1,17 +1,16 @@
-"""The claims about each entry of `real_data`. Their rules are those of the digits and collage."""
+"""The claims about each entry of `real_data`. Most rules are those of the digits and collage."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
 from biaslab.report.claims import Judgement, Rule, judge
 from biaslab.report.scores import select
-from biaslab.studies.simplicity.labels import DATA
 from biaslab.studies.simplicity.per_seed import accuracy_by_seed, by_seed, diversity_ratio
 
 
-def real_claims(name: str, scores: pd.DataFrame) -> Iterator[Judgement]:
-    title = DATA.get(name, name)
+def real_claims(name: str, title: str, scores: pd.DataFrame) -> Iterator[Judgement]:
     for regime, rows in scores.groupby("regime", sort=False):
         prefix, network = f"{name}_{regime}", f"On {title}, a {regime} network"
         ranks = select(rows, metric="p_perp_pc", main_finder=True)["rank"]
@@ -41,6 +40,7 @@ def real_claims(name: str, scores: pd.DataFrame) -> Iterator[Judgement]:
             Rule("logit correlation (%)", below=90),
             by_seed(rows, "logit_correlation", "orthop", predictor="member_1"),
         )
+        yield from _noise_claims(prefix, network, rows)
         if not select(rows, corruption="shuffled").empty:
             yield judge(
                 f"{prefix}_ignores_hard_half",
@@ -48,3 +48,26 @@ def real_claims(name: str, scores: pd.DataFrame) -> Iterator[Judgement]:
                 Rule("accuracy with the easy half shuffled (%)", below=56),
                 accuracy_by_seed(rows, "erm", "model", "shuffled"),
             )
+
+
+def _noise_claims(prefix: str, network: str, rows: pd.DataFrame) -> Iterator[Judgement]:
+    def gain(over: str, corruption: str, level: float) -> pd.Series:
+        noisy = partial(
+            accuracy_by_seed, rows, predictor="model", corruption=corruption, level=level
+        )
+        return (noisy("orthop") - noisy(over)).dropna()
+
+    yield judge(
+        f"{prefix}_orthop_resists_noise",
+        f"{network} gains from OrthoP under Gaussian noise of four times its inputs' spread.",
+        Rule("gain in accuracy (points)", above=5),
+        gain("erm", "gaussian", 4),
+    )
+    if len(levels := select(rows, corruption="image_noise")["level"]):
+        yield judge(
+            f"{prefix}_orthop_resists_image_noise",
+            f"{network} gains more from OrthoP than from an independent second network, under "
+            f"noise of σ = {levels.max():g} on the images.",
+            Rule("gain over the independent ensemble (points)", above=0),
+            gain("independent", "image_noise", levels.max()),
+        )

@@ -94,6 +94,21 @@ def real_outputs(outputs: Outputs, entries: Mapping[str, RealData]) -> Iterator[
                 yield replace(run, job=COMBINED)
 
 
+def with_titles(config: Any, run: Run) -> Run:
+    """Tell an output what to call the entries that it shows.
+
+    An entry with a `dataset` may share that with another, so it goes by its own name.
+    """
+    entries: Mapping[str, RealData] = config.simplicity.real_data
+    shown = {source.trial.experiment for source in run.inputs.values() if source.trial}
+    titles = {
+        name: name if entry.dataset else corpus_facts(config, name).title
+        for name, entry in entries.items()
+        if name in shown
+    }
+    return replace(run, params={**run.params, "titles": titles}) if titles else run
+
+
 def _corpus(config: Any, name: str, settings: RealData) -> Run:
     key, dataset = f"simplicity.real_data.{name}", settings.dataset or name
     try:

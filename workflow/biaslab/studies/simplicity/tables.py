@@ -8,9 +8,9 @@ import pandas as pd
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, select
 from biaslab.report.tables import mean_and_spread, save_table
-from biaslab.studies.simplicity.labels import DATA, FINDERS, METHODS, REGIMES, answers, named
+from biaslab.studies.simplicity.labels import FINDERS, METHODS, REGIMES, answers, data_titles, named
 
-_ROW_NAMES = {"data": DATA, "regime": REGIMES, "method": METHODS, "finder": FINDERS}
+_ROW_NAMES = {"regime": REGIMES, "method": METHODS, "finder": FINDERS}
 _CASE = ["data", "regime"]
 _MIXING = {"p_perp_lc": "P⊥-LC", "p_lc": "P-LC", "p_perp_pc": "P⊥-pC", "p_pc": "P-pC"}
 _CORRUPTIONS = {
@@ -165,7 +165,8 @@ def _save(task: Task, by: list[str], columns: Mapping[str, pd.DataFrame], captio
             table.setdefault(labels, {})[title] = mean_and_spread(values, 0 if whole else 1)
     frame = pd.DataFrame(list(table.values()), columns=list(columns))
     frame = frame.dropna(axis="columns", how="all") if table else frame
+    row_names = _ROW_NAMES | {"data": data_titles(task)}
     for position, name in enumerate(by):
         labels_in_column = pd.Series([labels[position] for labels in table], dtype=object)
-        frame.insert(position, name.capitalize(), named(labels_in_column, _ROW_NAMES[name]))
+        frame.insert(position, name.capitalize(), named(labels_in_column, row_names[name]))
     save_table(task, frame, len(by), caption)

@@ -7,7 +7,7 @@ from biaslab.report.scores import gather, select
 from biaslab.report.style import legend, lines, panels, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
 from biaslab.studies.simplicity.figures.shuffled import method_bars
-from biaslab.studies.simplicity.labels import DATA, METHODS, REGIMES, answers, named
+from biaslab.studies.simplicity.labels import METHODS, REGIMES, answers, named
 
 _NOISES = {"gaussian": "Noise σ / s on the network's input", "image_noise": "Noise σ on images"}
 
@@ -19,7 +19,7 @@ def effective_rank(task: Task) -> None:
     axis.set(xlabel="Step", ylabel="Effective rank of W", ylim=(0, 1.05 * ranks["value"].max()))
     legend(figure)
     caption = (
-        f"The first layer on {_title(ranks)}. Look for the rich network's rank falling, while the "
+        f"The first layer on {_title(task)}. Look for the rich network's rank falling, while the "
         "lazy network keeps most of the rank of its random start."
     )
     save_figure(task, figure, ranks, caption)
@@ -41,7 +41,7 @@ def robustness(task: Task) -> None:
         axis.set(xlabel=_NOISES[kind], ylabel="Test accuracy (%)", title=REGIMES[regime])
     legend(figure, 2 * columns)
     caption = (
-        f"Gaussian noise on the test rows of {_title(scores)}; s is the root mean variance of the "
+        f"Gaussian noise on the test rows of {_title(task)}; s is the root mean variance of the "
         "training features. Look for OrthoP above one network and the independent ensemble."
     )
     if "image_noise" in kinds:
@@ -57,12 +57,13 @@ def shuffled(task: Task) -> None:
         method_bars(axis, rows)
         axis.set(xlabel="Accuracy, easy half shuffled (%)", title=REGIMES[str(regime)])
     caption = (
-        f"{_title(scores)} with its easy half shuffled across test rows, so that only the hard "
+        f"{_title(task)} with its easy half shuffled across test rows, so that only the hard "
         "half gives the label. Look for which methods leave chance (dashed). Picked members are "
         "chosen on shuffled validation rows."
     )
     save_figure(task, figure, scores, caption)
 
 
-def _title(scores: pd.DataFrame) -> str:
-    return named(scores["data"], DATA).iloc[0]
+def _title(task: Task) -> str:
+    (title,) = task.params["titles"].values()
+    return str(title)

@@ -1,0 +1,63 @@
+"""Compute a plan's runs in this process, on generated data and tiny backbones.
+
+Snakemake starts a process for each job, and their imports would cost far more than these runs.
+"""
+
+import json
+import re
+from contextlib import chdir
+from functools import cache
+
+import pytest
+from layouts import write_layout
+from snakemake.utils import update_config
+from tiny_backbones import write_tiny_resnet, write_tiny_text_encoder
+
+from biaslab.data._catalogue import SOURCES
+from biaslab.pipeline.config import load_config
+from biaslab.pipeline.exports import planned_exports
+from biaslab.pipeline.job import run_job
+from biaslab.pipeline.jobs import Job
+from biaslab.pipeline.search import plan_studies
+from biaslab.pipeline.spec import STAGES, with_inputs
+from biaslab.studies.registry import load_studies
+
+
+def planned(*overlays):
+    """Each study's plan, under overlays that add up as several --configfile do."""
+    studies, merged = load_studies(), {}
+    for overlay in overlays:
+        update_config(merged, overlay)
+    config = load_config(merged, {name: study.settings for name, study in studies.items()})
+    return plan_studies(config, studies)
+
+
+def exports_of(plans):
+    return planned_exports(run for plan in plans.values() for run in plan.runs)
+
+
+def build(folder, targets, *overlays):
+    """Each target's stored file. Whatever would be downloaded is generated in its place."""
+    unverified = {"datasets": {name: {"verify": False} for name in SOURCES}}
+
+    @cache
+    def tiny_model(name, revision=None):
+        reads_text = re.search("bert|minilm", name, re.IGNORECASE)
+        write = write_tiny_text_encoder if reads_text else write_tiny_resnet
+        return write(folder / "hub" / name)
+
+    with chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.setattr("biaslab.studies._backbones.download.hub_folder", tiny_model)
+        patch.setattr("biaslab.data.downloads.transfer", _refuse)
+        exports = exports_of(planned(unverified, *overlays))
+        runs = with_inputs(exports[target].run for target in targets)
+        for run in runs:
+            if run.stage == "download" and "source" in run.params:
+                write_layout(run.params["source"], folder / "data")
+        job = Job("all", "all", "all", sorted(runs, key=lambda run: STAGES.index(run.stage)))
+        run_job(json.loads(json.dumps(job.order((), (), []))))
+    return {target: folder / exports[target].source for target in targets}
+
+
+def _refuse(address, *_, **__):
+    pytest.fail(f"A test asked for {address}.")
