@@ -64,6 +64,17 @@ def test_a_quote_in_an_unquoted_tsv_swallows_no_rows(tmp_path):
     assert sorted(texts(read(tmp_path, "label\ttext\n" + "".join(lines)))) == sorted(written)
 
 
+def test_spellings_of_a_class_or_group_are_merged_across_files(tmp_path):
+    for name, rows in {"train": "a,Cat,X\nb,dog,y\n" * 2, "val": "c,cat ,x\nd,DOG.,y\n"}.items():
+        (tmp_path / name).write_text(rows)
+    (tmp_path / "test").write_text("e,Cat,X\nf,dog,y\n")
+    files = {name: tmp_path / name for name in ("train", "val", "test")}
+    corpus = table_corpus(files, text="t", label="y", group="g", columns=["t", "y", "g"])
+    assert corpus.classes == ("Cat", "dog")
+    assert corpus.splits["val"].groups.tolist() == [0, 3]
+    assert "'cat' as 'Cat'; 'DOG.' as 'dog'" in corpus.description
+
+
 def test_half_an_emoji_in_json_costs_one_character(tmp_path):
     content = FORMS["lines.jsonl"].replace(b"007", b"007\\ud83d")
     assert texts(read(tmp_path, content, split="split")) == [*TEXTS[:-1], "007?"]
@@ -113,7 +124,6 @@ def test_a_bad_table_gets_its_place_and_cause(content, options, message, tmp_pat
 @pytest.mark.parametrize(
     ("old", "new", "warning"),
     [
-        ("007,2", "007,2.", "'2' and '2.' count as different"),
         ("007,2", "007,NaN", "not as a missing one"),
         ("007", "=1+1", "in two splits: 1"),
         ("007", "", "empty text, which were kept: 1"),

@@ -16,6 +16,7 @@ MISSING_QUANTITY = (
     *("-", "--", "–", "—", ".", "none", "nil", "nat", "missing", "unknown"),
     *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 )
+_PADDING = " \t\n\r\v\f\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 # A stored 1.234 is written 1.2340, so that nothing takes its point for a thousands separator.
 _THREE_DECIMALS = r"^(-?[1-9]\d{0,2}\.\d{3})$"
 
@@ -40,7 +41,7 @@ class Cells:
 
 def cells_of(column: Any) -> Cells:
     values = column if isinstance(column, pd.Series) else pd.Series(column)
-    if isinstance(values.dtype, pd.CategoricalDtype):
+    if isinstance(values.dtype, pd.CategoricalDtype | pd.SparseDtype):
         values = pd.Series(np.asarray(values))
     if isinstance(values.dtype, pd.StringDtype) or values.dtype.kind in "iuM":
         texts = pa.array(values).cast(pa.large_string())
@@ -51,7 +52,7 @@ def cells_of(column: Any) -> Cells:
         texts = pa.array(map(cell_text, values.to_numpy(object)), pa.large_string())
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()
-    encoded = pc.utf8_trim_whitespace(texts.fill_null("")).dictionary_encode()
+    encoded = pc.utf8_trim(texts.fill_null(""), _PADDING).dictionary_encode()
     return Cells(encoded.dictionary, encoded.indices.to_numpy().astype(np.intp))
 
 
@@ -64,7 +65,9 @@ def cell_text(value: object) -> str:
     text = str(value)
     if isinstance(value, float | np.floating) and text == "nan":
         return ""
-    return text + "0" if re.match(_THREE_DECIMALS, text) else text.removesuffix(".0")
+    if text[-4:-3] == "." and re.match(_THREE_DECIMALS, text):
+        return text + "0"
+    return text.removesuffix(".0")
 
 
 def flags(booleans: pa.Array) -> np.ndarray:

@@ -1,32 +1,29 @@
 """Turn the columns of a user's table into labels, texts, paths and splits, or say which is bad."""
 
 import os
-import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from biaslab._errors import UserError
-from biaslab.data._assembly import SPLITS, caution, split_name
+from biaslab.data._assembly import caution
+from biaslab.data._cells import MISSING, cells_of
+from biaslab.data._spellings import spelling_key, tidy, usual_spellings
+from biaslab.data._targets import split_names
 
 _NESTED = (bytes, dict, list, np.ndarray)
-_MISSING = ("nan", "n/a", "#n/a", "null", "?", "<na>", "na")
 
 
 def cells(frame: pd.DataFrame, column: str, path: Path, *, blank: bool = False) -> pd.Series:
     """A column as trimmed text. An empty cell is an error unless `blank` allows it."""
     values = frame[column].astype(object)
-    values = values.where(values.notna(), "")
     nested = values.map(lambda value: isinstance(value, _NESTED))
     _refuse(nested, path, f"{column!r} holds a list or an object", "It must hold one plain value")
-    # JSON can hold half of an emoji, which UTF-8 cannot.
-    trimmed = [str(value).strip() for value in values.to_numpy()]
-    whole = [text if text.isascii() else text.encode(errors="replace").decode() for text in trimmed]
-    texts = pd.Series(whole, frame.index, dtype=object)
+    found = cells_of(frame[column])
+    texts = pd.Series(np.array(found.texts.to_pylist(), object)[found.codes], frame.index, object)
     if not blank:
         _refuse(texts == "", path, f"{column!r} is empty", "Fill it in, or remove the row")
     return texts
@@ -35,23 +32,23 @@ def cells(frame: pd.DataFrame, column: str, path: Path, *, blank: bool = False) 
 def categories(frame: pd.DataFrame, column: str, path: Path, *, blank: bool = False) -> pd.Series:
     """Like `cells`, with one spelling for values that look the same."""
     values = cells(frame, column, path, blank=blank)
-    return values.map(cache(_category)).astype(object)
+    return values.map(cache(tidy)).astype(object)
 
 
-def _category(value: str) -> str:
-    # One missing value makes a program write a column's integers as 1.0.
-    whole = re.fullmatch(r"(-?\d+)\.0+", value)
-    return whole[1] if whole else " ".join(normalize("NFC", value).split())
+def merged(values: pd.Series, column: str, notes: list[str]) -> pd.Series:
+    """With the commonest spelling for values that differ only in case or spacing."""
+    usual = {spelling_key(text): text for text in usual_spellings(cells_of(values), column, notes)}
+    return values.map(cache(lambda text: usual.get(spelling_key(text), text))).astype(object)
 
 
 def doubts(names: Sequence[str], column: str) -> list[str]:
     """Warnings about values that were probably not meant to be categories of their own."""
     notes, seen = [], dict[str, str]()
     for name in names:
-        plain = normalize("NFKC", name).casefold().rstrip(".")
+        plain = spelling_key(name)
         if (twin := seen.setdefault(plain, name)) != name:
             notes.append(caution(f"{twin!r} and {name!r} count as different values of {column}."))
-        if plain.rpartition("=")[2] in _MISSING:
+        if plain.rpartition("=")[2] in MISSING:
             notes.append(caution(f"{name!r} counts as a value of {column}, not as a missing one."))
     return notes
 
@@ -59,9 +56,7 @@ def doubts(names: Sequence[str], column: str) -> list[str]:
 def splits(frame: pd.DataFrame, column: str, path: Path) -> pd.Series:
     """Split names in their usual spellings, or the codes 0, 1 and 2 if all three occur."""
     values = categories(frame, column, path)
-    names = {value: split_name(value) for value in values.unique()}
-    if names.keys() == set("012"):
-        names = dict(zip("012", SPLITS, strict=False))
+    names = split_names(values.unique())
     named = values.map(names)
     if named.isna().any():
         value = values[named.isna()].iloc[0]

@@ -23,6 +23,7 @@ _MOMENT = (
     r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
+_SERIAL_OF_EPOCH = 25_569
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -40,6 +41,12 @@ def date_readings(texts: pa.Array) -> dict[str, np.ndarray]:
         seconds = days[written.indices.to_numpy()] * 86_400 + _seconds(parts)[:, None]
         values[found] = seconds / 86_400
     return {"day": values[:, 0], "month": values[:, 1]}
+
+
+def days_of_numbers(numbers: np.ndarray) -> np.ndarray:
+    """The dates of 1927 to 2119 that a spreadsheet shows as serial numbers. NaN for the rest."""
+    seconds = np.round((numbers - _SERIAL_OF_EPOCH) * 86_400)
+    return np.where((numbers >= 10_000) & (numbers <= 80_000), seconds / 86_400, np.nan)
 
 
 def date_text(days: float) -> str:

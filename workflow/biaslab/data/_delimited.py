@@ -3,13 +3,14 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import dropwhile, islice
 
 from biaslab._errors import UserError
-from biaslab.data._table_layout import HEAD, Record, filled, hits
-from biaslab.data._table_limits import MAX_COLUMNS, check_shape
+from biaslab.data._table_body import Record, filled
+from biaslab.data._table_layout import HEAD, hits
+from biaslab.data._table_limits import MAX_CELLS, MAX_COLUMNS, check_shape
 
 _SEPARATORS = "\t;,| "
 
@@ -34,12 +35,13 @@ def choose_separator(
     lines = list(islice(filter(str.strip, lines_of(text)), 20 * HEAD))
 
     def score(separator: str) -> tuple[float, ...]:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(_trimmed(lines, separator), delimiter=separator, skipinitialspace=True)
         rows = [cells for cells in islice(reader, HEAD) if filled(cells)] or [[]]
         width, count = Counter(map(len, rows[::-1])).most_common(1)[0]
         if names:
             return width == len(names), width > 1 and separator != " ", count
-        found = max(hits(cells[:MAX_COLUMNS], columns) for cells in rows[: HEAD // 2])
+        tops = rows[: HEAD // 2 if width <= MAX_COLUMNS else 1]
+        found = max(hits(cells[:MAX_COLUMNS], columns) for cells in tops)
         if separator == " ":
             # Spaces also part the words of a title or a text, so they count only in even rows.
             is_even = width > 1 and count == len(rows) > 1
@@ -50,16 +52,19 @@ def choose_separator(
 
 
 def delimited_records(text: str, separator: str, origin: str) -> Iterator[Record]:
-    lines = text.count("\n")
-    check_shape(lines, -(-text.count(separator) // max(lines, 1)) if _is_even(text) else 1, origin)
+    # Counting takes a moment, where reading a file past the limits would take minutes.
+    if (lines := text.count("\n") - 1) > 0:
+        check_shape(lines, 0, origin)
+        if separator != " " and (fields := text.count(separator) + lines) > MAX_CELLS:
+            check_shape(lines, fields // lines, origin)
 
     def read(*, quotes: bool) -> Iterator[Record]:
-        source = lines_of(text)
+
         reader = csv.reader(
-            (line.strip(" \n") + "\n" for line in source) if separator == " " else source,
+            _trimmed(lines_of(_unpadded(text, separator) if quotes else text), separator),
             delimiter=separator,
             quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
-            skipinitialspace=separator != "\t",
+            skipinitialspace=True,
             strict=True,
         )
         line = 1
@@ -76,7 +81,7 @@ def delimited_records(text: str, separator: str, origin: str) -> Iterator[Record
     # Many TSV files quote nothing. There a text that opens with a quote must swallow no rows.
     if separator == "\t" and '"' in text:
         widths = [len(cells) for _, cells in read(quotes=False) if filled(cells)]
-        if len(set(widths)) == 1:
+        if len(set(dropwhile(lambda width: width < widths[-1], widths))) == 1 and widths[-1] > 1:
             with suppress(UserError):
                 if sum(1 for _, cells in read(quotes=True) if filled(cells)) == len(widths):
                     return read(quotes=True)
@@ -84,5 +89,13 @@ def delimited_records(text: str, separator: str, origin: str) -> Iterator[Record
     return read(quotes=True)
 
 
-def _is_even(text: str) -> bool:
-    return '"' not in text and "  " not in text
+def _trimmed(lines: Iterable[str], separator: str) -> Iterable[str]:
+    return (line.strip(" \n") + "\n" for line in lines) if separator == " " else lines
+
+
+def _unpadded(text: str, separator: str) -> str:
+    """Without spaces after closing quotes, which strict parsing takes for a stray quote."""
+    mark = re.escape(separator)
+    if separator == " " or not re.search(rf'" +(?:{mark}|$)', text, re.MULTILINE):
+        return text
+    return re.sub(rf'((?:^|{mark}) *"[^"]*+(?:""[^"]*+)*+") *', r"\1", text, flags=re.MULTILINE)

@@ -13,6 +13,7 @@ _CURRENCY = r"(?:(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF)"
 _TIDYING = (
     (r"[\x{a0}\x{202f}\x{2009}]", " "),
     (r"[−–]", "-"),
+    (r"^'", ""),
     (rf"^([(+-]?) *{_CURRENCY} *| *{_CURRENCY}(\)?)$", r"\1\2"),
     (r"^\((.*)\)$|^([\d.,]+)-$", r"-\1\2"),
     (r" *%$", "e-2"),
@@ -24,9 +25,13 @@ def number_readings(texts: pa.Array) -> dict[str, np.ndarray]:
     is_plain = matching(texts, _PLAIN)
     point = _floats(texts, is_plain)
     comma = np.where(matching(texts, r"[^.]*"), point, np.nan)
-    rest = (~is_plain & matching(texts, r"\D{0,6}\d.{0,40}")) | matching(texts, _TWO_WAYS)
+    rest = (~is_plain & matching(texts, r"\D{0,6}[\d０-９].{0,40}")) | matching(texts, _TWO_WAYS)
     if rest.any():
         written = texts.filter(rest)
+        # Full-width digits only: the same step would make 102 of 10².
+        written = pc.if_else(
+            matching(written, ".*[０-９].*"), pc.utf8_normalize(written, "NFKC"), written
+        )
         for pattern, replacement in _TIDYING:
             written = pc.replace_substring_regex(written, pattern, replacement)
         point[rest], comma[rest] = _read(written, ".", ","), _read(written, ",", ".")

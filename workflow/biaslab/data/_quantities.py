@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from biaslab._errors import UserError
 from biaslab.data._cells import MISSING_QUANTITY, Cells, cells_of
-from biaslab.data._dates import date_readings
+from biaslab.data._dates import date_readings, days_of_numbers
 from biaslab.data._numbers import number_readings
 
 Kind = Literal["number", "date"]
@@ -18,7 +18,7 @@ _READERS: dict[Kind, Callable[[pa.Array], dict[str, np.ndarray]]] = {
     "number": number_readings,
     "date": date_readings,
 }
-_STYLES = {
+STYLES = {
     ".": "with a decimal point",
     ",": "with a decimal comma",
     "day": "with the day first",
@@ -30,6 +30,7 @@ _PROBLEMS = {
     "date": "may have the day or the month first. Write the dates as 2024-12-31, or save the table "
     "as xlsx",
 }
+_INFINITE = ("inf", "+inf", "-inf", "infinity", "-infinity")
 _READABLE_SHARE = 0.9
 _SAMPLE = 200
 
@@ -61,7 +62,17 @@ class QuantityReader:
 
     def read(self, kind: Kind, cells: Cells, name: str, style: str | None, whole: bool) -> Quantity:
         """A column that, in training, was written in `style`, and had `whole` numbers or not."""
-        return self._choose(kind, _READERS[kind](cells.texts), cells, name, style, whole)
+        quantity = self._choose(kind, _READERS[kind](cells.texts), cells, name, style, whole)
+        values = quantity.values
+        if kind == "number":
+            values[cells.among(("true",))], values[cells.among(("false",))] = 1, 0
+        elif np.isnan(values).all():
+            values[:] = days_of_numbers(np.fmin(*number_readings(cells.texts).values()))
+            if not np.isnan(values).all():
+                quantity.notes.append(
+                    f"The numbers in {name!r} were read as a spreadsheet's dates."
+                )
+        return quantity
 
     def _choose(
         self,
@@ -88,8 +99,9 @@ class QuantityReader:
             else:
                 has_whole = bool((first == second).any())
                 style = _usual_mark(example, self._separator, trained, whole, has_whole)
-            if style and not (style == "." and "." in example):
-                notes.append(f"In {name!r}, values such as {example!r} were read {_STYLES[style]}.")
+            is_obvious = style == "." and "." in example and self._separator != ";"
+            if style and not is_obvious:
+                notes.append(f"In {name!r}, values such as {example!r} were read {STYLES[style]}.")
         if style is None:
             row = self._frame.index[int(doubtful[cells.codes].argmax())]
             place = f"{self._frame.index.name or 'row'} {row}"
@@ -109,11 +121,12 @@ def _usual_mark(
 ) -> str | None:
     """The decimal mark where no cell shows it. `whole` is None in training."""
     if "." in example:
+        if separator in (",", None):
+            return "."
+        if whole:
+            return "," if trained == "," else None
         # Semicolons come from places where 1.234, beside 567, is a thousand and more.
-        if whole and trained == ",":
-            return None if separator == "," else ","
-        is_suspect = whole or (whole is None and has_whole) or (trained == "," and has_whole)
-        return None if is_suspect and separator == ";" else "."
+        return None if trained == "," or (whole is None and has_whole and separator == ";") else "."
     if whole is None:
         return "." if separator == "," else None
     if whole:
@@ -128,7 +141,7 @@ def _styles_shown(readings: dict[str, np.ndarray]) -> set[str]:
 
 
 def _readings_if_mostly(kind: Kind, cells: Cells) -> dict[str, np.ndarray] | None:
-    present = ~cells.among(MISSING_QUANTITY)
+    present = ~cells.among((*MISSING_QUANTITY, *_INFINITE))
 
     def is_readable(readings: dict[str, np.ndarray]) -> np.ndarray:
         return ~np.isnan(np.fmin(*readings.values()))

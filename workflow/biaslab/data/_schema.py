@@ -8,13 +8,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from biaslab._errors import UserError
 from biaslab.data._cells import MISSING, MISSING_QUANTITY, Cells, cells_of
 from biaslab.data._column_names import counted, listed, plain_name, positions
-from biaslab.data._quantities import Quantity, QuantityReader
-from biaslab.data._spellings import category_codes, tidy, usual_spellings
+from biaslab.data._quantities import STYLES, Quantity, QuantityReader
+from biaslab.data._spellings import (
+    category_codes,
+    spelling_key,
+    standard_truths,
+    tidy,
+    usual_spellings,
+)
 from biaslab.data._table_limits import check_shape
 
 USABLE = ("number", "category", "date")
@@ -22,7 +27,10 @@ _FORMAT = 1
 _ENOUGH_ROWS = 20
 _MANY_IDS = 100
 _WORDS_OF_TEXT = 4
+# Chinese and Japanese have no spaces, and about two characters to a word.
+_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
 _ID_NAME = re.compile(r"(^|[ .])(id|uuid|guid)$|^id[ .]")
+_SERIAL_NAME = re.compile(r"(^| )(no\.?|nr\.?|number|key|code)$")
 _TREATMENTS = {
     "date": "Dates, used as a number of days",
     "text": "Left out as free text",
@@ -112,8 +120,9 @@ def infer_schema(frame: pd.DataFrame, columns: Iterable[str]) -> Schema:
     if gaps:
         more = f" and {counted(len(gaps) - 20, 'more column')}" if len(gaps) > 20 else ""
         notes.append(f"Rows with missing values were kept: {', '.join(gaps[:20])}{more}.")
-    if commas := [name for name, column in found.items() if column.style == ","]:
-        notes.append(f"Read with a decimal comma: {listed(commas, 20)}.")
+    for style in (",", "day", "month"):
+        if names := [name for name, column in found.items() if column.style == style]:
+            notes.append(f"Read {STYLES[style]}: {listed(names, 20)}.")
     for kind, treatment in _TREATMENTS.items():
         if names := [name for name, column in found.items() if column.kind == kind]:
             notes.append(f"{treatment}: {listed(names, 20)}.")
@@ -137,9 +146,9 @@ def _quantity_column(
     if whole:
         if _is_named_id(name):
             return Column("identifier") if len(distinct) > min(_MANY_IDS, rows / 2) else None
-        is_count = len(distinct) == rows and np.ptp(distinct) < 1.1 * rows
-        is_index = re.match(r"unnamed\b|index$|index level", plain_name(name))
-        if (is_count and rows >= _ENOUGH_ROWS) or (is_index and len(distinct) == rows):
+        is_count = np.ptp(distinct) < 1.1 * rows or _SERIAL_NAME.search(_words(name))
+        is_index = re.match(r"unnamed\b|index$", plain_name(name))
+        if len(distinct) == rows and ((is_count and rows >= _ENOUGH_ROWS) or is_index):
             return Column("identifier")
     notes += quantity.notes + _unreadable(quantity, cells, name)
     return Column(quantity.kind, quantity.style, whole)
@@ -149,25 +158,28 @@ def _worded_column(cells: Cells, name: str, notes: list[str]) -> Column:
     present = ~cells.among(MISSING)
     if not present.any():
         return Column("empty")
-    distinct, rows = present.sum(), cells.counts[present].sum()
-    if distinct > rows / 2 and rows >= _ENOUGH_ROWS:
-        gaps = pc.count_substring_regex(cells.texts.filter(present), r"\s+").to_numpy()
-        return Column("text" if gaps.mean() + 1 >= _WORDS_OF_TEXT else "identifier")
-    if distinct > _MANY_IDS and _is_named_id(name):
-        return Column("identifier")
-    spellings = usual_spellings(cells, name, notes)
-    if len(spellings) == 1 and present.all():
+    distinct, rows = int(present.sum()), cells.counts[present].sum()
+    if distinct <= _MANY_IDS:
+        distinct = len({spelling_key(text) for text in cells.where(present)})
+    if distinct == 1 and present.all():
         return Column("constant")
-    if (
-        len(spellings) > _MANY_IDS
-        and np.mean([s.count(" ") + 1 for s in spellings]) >= 3 * _WORDS_OF_TEXT
-    ):
-        return Column("text")
-    return Column("category", spellings=tuple(spellings))
+    is_scattered = distinct > rows / 2 and rows >= _ENOUGH_ROWS
+    if is_scattered or distinct > _MANY_IDS:
+        sample = cells.texts.filter(present)[:1000].to_pylist()
+        words = np.mean([len(_WORD.findall(text)) for text in sample])
+        if words >= _WORDS_OF_TEXT * (1 if is_scattered else 3):
+            return Column("text")
+        if is_scattered or _is_named_id(name):
+            return Column("identifier")
+    return Column("category", spellings=standard_truths(usual_spellings(cells, name, notes)))
+
+
+def _words(name: str) -> str:
+    return plain_name(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
 
 
 def _is_named_id(name: str) -> bool:
-    return bool(_ID_NAME.search(plain_name(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+    return bool(_ID_NAME.search(_words(name)))
 
 
 def _categories(
@@ -189,6 +201,12 @@ def _quantities(
 ) -> np.ndarray:
     kind: Any = column.kind
     quantity = reader.read(kind, cells, name, column.style, column.whole)
+    present = ~cells.among(MISSING_QUANTITY)
+    if cells.counts[present].sum() >= _ENOUGH_ROWS and np.isnan(quantity.values).all():
+        raise UserError(
+            f"{name!r} held {kind}s in training, but here it holds {listed(cells.where(present))}. "
+            "Check that the columns are named in the right order, and written as in training."
+        )
     notes += quantity.notes + _unreadable(quantity, cells, name)
     return quantity.values
 

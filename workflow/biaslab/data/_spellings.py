@@ -10,11 +10,17 @@ import numpy as np
 from biaslab.data._cells import MISSING, Cells
 from biaslab.data._column_names import counted, listed
 
+_TRUTHS = {"false": "0", "true": "1"}
+
 
 def tidy(text: str) -> str:
     """Without what saving a file adds: runs of spaces, a decimal comma, the zero of 1.0."""
-    if re.fullmatch(r"-?\d(\.\d+)?e[+-]\d\d?", text):
-        return f"{Decimal(text):f}"
+    if not text[-1:].isdigit():
+        return " ".join(normalize("NFC", text).split())
+    if midnight := re.fullmatch(r"(\d{4}-\d\d-\d\d)[T ]00:00:00(\.0+)?", text):
+        return midnight[1]
+    if re.fullmatch(r"-?\d([.,]\d+)?[eE][+-]\d\d?", text):
+        return f"{Decimal(text.replace(',', '.')).normalize():f}"
     if re.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{3})+", text):
         return text
     if number := re.fullmatch(r"([+-]?\d+)[.,](\d+)", text):
@@ -52,8 +58,17 @@ def usual_spellings(cells: Cells, name: str, notes: list[str]) -> list[str]:
     return [ranked[key][0] for key in keys]
 
 
+def standard_truths(spellings: list[str]) -> tuple[str, ...]:
+    """With True and False for those words, whose case depends on what saved the file."""
+    return tuple(text.title() if text.lower() in _TRUTHS else text for text in spellings)
+
+
 def category_codes(cells: Cells, spellings: tuple[str, ...]) -> np.ndarray:
     """For each distinct text, its place among `spellings`, or -1."""
     places = {spelling_key(spelling): code for code, spelling in enumerate(spellings)}
+    # One program's true and false are another's 1 and 0.
+    for pairs in (_TRUTHS, {digit: word for word, digit in _TRUTHS.items()}):
+        if places.keys() == pairs.keys():
+            places |= {pairs[key]: code for key, code in places.items()}
     codes = [places.get(spelling_key(text), -1) for text in cells.texts.to_pylist()]
     return np.where(cells.among(MISSING), -1, np.array(codes, np.int64))

@@ -1,12 +1,8 @@
 """Read a table as people save it: delimited text, JSON Lines, Parquet or a workbook."""
 
-import codecs
-import gzip
-import io
 import json
 import re
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,23 +13,12 @@ from biaslab._errors import UserError
 from biaslab.data._cells import cell_text, cells_of
 from biaslab.data._column_names import counted, distinct_names, positions
 from biaslab.data._delimited import choose_separator, delimited_records, lines_of
-from biaslab.data._table_layout import frame_of_records, has_numbers
-from biaslab.data._table_limits import check_bytes, check_shape
+from biaslab.data._file_text import decoded, file_content
+from biaslab.data._table_body import has_numbers
+from biaslab.data._table_layout import frame_of_records
+from biaslab.data._table_limits import check_shape
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_OTHER_FILES = {
-    (
-        b"\x80\x02",
-        b"\x80\x03",
-        b"\x80\x04",
-        b"\x80\x05",
-    ): "a pickle, which could run code if opened",
-    (b"\x93NUMPY",): "a NumPy array",
-    (b"ARROW1",): "a Feather file",
-    (b"SQLite format",): "an SQLite database",
-    (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"): "compressed, but not with gzip",
-    (b"%PDF", b"\x89PNG", b"\xff\xd8\xff"): "a document or a picture",
-}
 
 
 def read_table(
@@ -52,7 +37,7 @@ def read_table(
     sentence for each thing that was assumed, and `attrs["separator"]` the separator, if any.
     """
     path, notes = Path(path), list[str]()
-    content, origin, names = _content(path), path.name, names or None
+    content, origin, names = file_content(path), path.name, names or None
     used = None
     if content.startswith(_WORKBOOKS):
         from biaslab.data._workbooks import sheet_records
@@ -62,7 +47,7 @@ def read_table(
     elif content.startswith(b"PAR1"):
         frame = _stored(_parquet(content, origin), names, origin, notes)
     else:
-        text = _decode(content, origin, encoding, notes)
+        text = _unfenced(decoded(content, origin, encoding, notes))
         del content
         is_named_json = origin.lower().removesuffix(".gz").endswith(("json", "jsonl"))
         if is_named_json or re.match(r'\s*(\[\s*)?\{\s*"', text):
@@ -72,8 +57,16 @@ def read_table(
             records = delimited_records(text, used, origin)
             frame = frame_of_records(records, origin, "line", columns, names, notes)
     frame = _named(frame, columns, origin, notes)
+    check_shape(*frame.shape, origin)
     frame.attrs = {"notes": notes, "separator": used}
     return frame
+
+
+def _unfenced(text: str) -> str:
+    """Without the code fence that comes along when a table is copied from Markdown."""
+    if text.startswith("```") and text.rstrip().endswith("\n```"):
+        return text.rstrip()[text.index("\n") : -3]
+    return text
 
 
 def _named(
@@ -126,70 +119,6 @@ def _stored(
     return frame.drop(frame.index[blank])
 
 
-def _content(path: Path) -> bytes:
-    try:
-        check_bytes(path.stat().st_size, path)
-        content = path.read_bytes()
-        if content.startswith(b"\x1f\x8b"):
-            content = _unzipped(content, path)
-    except FileNotFoundError:
-        raise UserError(f"The table {path} does not exist. Check its path.") from None
-    except IsADirectoryError:
-        raise UserError(f"{path} is a folder. Name the file that holds the table.") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise UserError(f"The table {path} cannot be read: {error}.") from None
-    for marks, what in _OTHER_FILES.items():
-        if content.startswith(marks):
-            raise UserError(f"{path} is {what}. Save the table as CSV, Parquet or xlsx.")
-    return content
-
-
-def _unzipped(content: bytes, path: Path) -> bytes:
-    def blocks() -> Iterator[bytes]:
-        with gzip.open(io.BytesIO(content)) as stream:
-            yield from iter(lambda: stream.read(2**22), b"")
-
-    # Measured first, so that a file past the limits never fills the memory.
-    size = 0
-    for block in blocks():
-        size += len(block)
-        check_bytes(size, path)
-    return b"".join(blocks())
-
-
-def _decode(content: bytes, origin: str, encoding: str | None, notes: list[str]) -> str:
-    for candidate in [encoding] if encoding else _likely_encodings(content):
-        try:
-            text = content.decode(candidate)
-        except LookupError:
-            raise UserError(f"There is no encoding {candidate!r}. Try utf-8 or cp1252.") from None
-        except UnicodeError:
-            continue
-        if text[:200].count("\0") > 4:
-            break
-        if candidate == "cp1252" and not encoding:
-            # No Western word is all accents, but a Russian, Greek or Japanese one reads so.
-            if re.search(r"[^\x00-\x7f]{5}", text):
-                break
-            notes.append(f"{origin} is not UTF-8, and was read as Windows-1252.")
-        return text.lstrip("\ufeff").rstrip("\x1a\0").replace("\r\n", "\n").replace("\r", "\n")
-    raise UserError(
-        f"{origin} is not text in {encoding or 'UTF-8'}. Save it as UTF-8, or set encoding to "
-        "what it is, such as cp1250, cp1251 or shift_jis."
-    )
-
-
-def _likely_encodings(content: bytes) -> list[str]:
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return ["utf-32"]
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return ["utf-16"]
-    even, odd = content[:200:2].count(0), content[1:200:2].count(0)
-    if max(even, odd) > 4:
-        return ["utf-16-le" if odd > even else "utf-16-be"]
-    return ["utf-8", "cp1252"]
-
-
 def _parquet(content: bytes, origin: str) -> pd.DataFrame:
     import pyarrow.parquet as pq
 
@@ -209,7 +138,7 @@ def _parquet(content: bytes, origin: str) -> pd.DataFrame:
 
 def _json(text: str, origin: str) -> pd.DataFrame:
     is_array = bool(re.match(r"\s*\[", text))
-    check_shape(0 if is_array else text.count("\n"), 1, origin)
+    check_shape(0 if is_array else text.count("\n"), 0, origin)
     rows = {}
     for number, line in enumerate([text] if is_array else lines_of(text), 1):
         try:

@@ -1,34 +1,21 @@
-"""Find the table among a file's rows: below titles, around blank rows, with a header or none."""
+"""Find where the table begins among a file's rows: below titles, with a header or none."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import pandas as pd
-import pyarrow as pa
 
 from biaslab._errors import UserError
 from biaslab.data._column_names import counted, listed, plain_name
+from biaslab.data._table_body import Record, filled, frame_of_body, has_numbers
 from biaslab.data._table_limits import check_shape
 
-# Where a row begins in its file, and its cells.
-Record = tuple[int, list[str]]
 HEAD = 60
-_CELLS_AT_ONCE = 50_000
-_NUMBER = re.compile(r"\s*[+-]?[\d.,]*\d\s*")
-
-
-def filled(cells: Sequence[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
 
 
 def hits(cells: Sequence[str], columns: Sequence[str]) -> int:
-    return len(set(map(plain_name, columns)) & set(map(plain_name, cells)))
-
-
-def has_numbers(cells: Iterable[str]) -> bool:
-    return any(map(_NUMBER.fullmatch, cells))
+    return len(set(map(plain_name, columns)) & set(map(plain_name, set(cells))))
 
 
 def header_position(rows: Sequence[list[str]], columns: Sequence[str]) -> int:
@@ -77,22 +64,26 @@ def frame_of_records(
         position = header_position(rows, columns)
         header, start = rows[position], places[position] + 1
         if position:
-            notes.append(f"The header of {origin} is on {unit} {head[start - 1][0]}.")
+            line, above = head[start - 1][0], _quoted(rows[:position])
+            notes.append(f"The header of {origin} is on {unit} {line}, below {above}.")
     else:
         position = _first_of_data(rows, names, origin)
         header, start = list(names), places[position]
         if position:
-            above = listed([" ".join(cells).strip() for cells in rows[:position]])
+            above = _quoted(rows[:position])
             notes.append(f"The rows of {origin} begin on {unit} {head[start][0]}, below {above}.")
     check_shape(0, len(header), origin)
-    return _frame(chain(head[start:], records), header, origin, unit, notes)
+    return frame_of_body(chain(head[start:], records), header, origin, unit, notes)
+
+
+def _quoted(rows: list[list[str]]) -> str:
+    return listed([" ".join(cells).strip() for cells in rows])
 
 
 def _first_of_data(rows: list[list[str]], names: Sequence[str], origin: str) -> int:
     width = Counter(map(len, rows[::-1])).most_common(1)[0][0]
-    if width < len(names) or any(
-        filled(cells[len(names) :]) for cells in rows[len(rows) // 2 :][:1]
-    ):
+    middle = rows[len(rows) // 2]
+    if width < len(names) or filled(middle[len(names) :]):
         raise UserError(
             f"{origin} has {counted(width, 'column')}, but {counted(len(names), 'name')} for them. "
             "Give one name for each column, in order."
@@ -113,54 +104,3 @@ def _first_of_data(rows: list[list[str]], names: Sequence[str], origin: str) -> 
         )
     )
     return first + 1 if is_header and below else first
-
-
-def _frame(
-    records: Iterable[Record], header: list[str], origin: str, unit: str, notes: list[str]
-) -> pd.DataFrame:
-    width, lines = len(header), list[int]()
-    blank, short, repeats = list[int](), list[int](), list[int]()
-    title = [cell.strip() for cell in header]
-
-    def body() -> Iterator[list[str]]:
-        for line, cells in records:
-            start = cells[0].strip() if cells else ""
-            if not start and not filled(cells):
-                blank.append(line)
-                continue
-            if len(cells) > width and filled(cells[width:]):
-                raise UserError(
-                    f"{origin}, {unit} {line} has {len(cells)} fields, but the header has {width}. "
-                    "Name every column, and put quotes around a field that holds the separator."
-                )
-            if (
-                start.lstrip("\ufeff") == title[0]
-                and [c.strip() for c in cells[1:width]] == title[1:]
-            ):
-                repeats.append(line)
-                continue
-            if len(cells) < width:
-                if filled(header[len(cells) :]):
-                    short.append(line)
-                cells = cells + [""] * (width - len(cells))
-            lines.append(line)
-            yield cells
-
-    # Arrow holds a cell in a few bytes, where a Python string takes fifty.
-    chunks: list[list[pa.Array]] = [[] for _ in header]
-    rows = body()
-    while batch := list(islice(rows, max(_CELLS_AT_ONCE // width, 200))):
-        for column, values in zip(chunks, zip(*batch, strict=False), strict=False):
-            column.append(pa.array(values, pa.large_string()))
-    if not lines:
-        raise UserError(f"{origin} has no rows.")
-    for found, what in (
-        (blank, "that were blank, and passed over"),
-        (repeats, "that repeat the header, and were passed over"),
-        (short, "that end early, and were kept with the rest missing"),
-    ):
-        if found:
-            notes.append(f"Rows of {origin} {what}: {len(found):,}, from {unit} {found[0]}.")
-    arrays = (pa.chunked_array(column).combine_chunks() for column in chunks)
-    frame = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowStringArray, arrays))))
-    return frame.set_axis(header, axis=1).set_axis(pd.Index(lines, name=unit))

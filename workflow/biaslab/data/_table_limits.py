@@ -5,7 +5,7 @@ from biaslab._errors import UserError
 MAX_BYTES = 2_000_000_000
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 5_000
-MAX_CELLS = 200_000_000
+MAX_CELLS = 100_000_000
 
 
 def check_bytes(size: int, origin: object) -> None:

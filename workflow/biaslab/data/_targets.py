@@ -1,24 +1,21 @@
 """Read the columns that say which class, group and split each row is in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from biaslab._errors import UserError
 from biaslab.data._assembly import split_name
 from biaslab.data._cells import MISSING, Cells, cells_of
 from biaslab.data._column_names import counted, listed
-from biaslab.data._dates import date_text
+from biaslab.data._grouping import grouping
 from biaslab.data._numbers import number_readings
-from biaslab.data._quantities import Quantity, QuantityReader
-from biaslab.data._spellings import category_codes, spelling_key, tidy, usual_spellings
+from biaslab.data._spellings import category_codes, spelling_key, usual_spellings
 
 MAX_CLASSES = 1_000
-MAX_GROUPS = 1_000
+
 MISSING_GROUP = "(missing)"
 _FEW_NUMBERS = 20
 _SPLITS = ("train", "val", "test")
@@ -52,10 +49,9 @@ def read_labels(column: Any, name: str) -> Labels:
             f"{name!r} is missing in {counted(cells.counts[missing].sum(), 'row')}{written}."
         )
     if len(classes) == 1:
-        raise UserError(
-            f"The label {name!r} has only one class, {listed(classes)}, so there is nothing to tell "
-            f"apart. {' '.join([*notes, 'Add'])} rows of another class, or name another column."
-        )
+        fix = "Add rows of another class, or name another column."
+        cause = f"has only one class, {listed(classes)}, so there is nothing to tell apart."
+        raise UserError(" ".join([f"The label {name!r} {cause}", *notes, fix]))
     if len(classes) > MAX_CLASSES:
         raise UserError(_too_many_classes(name, len(classes)))
 
@@ -77,7 +73,7 @@ def _refuse_if_no_classes(cells: Cells, present: np.ndarray, name: str) -> None:
             raise UserError(
                 f"The label {name!r} looks continuous: it has {len(numbers):,} different numbers, "
                 f"from {numbers[0]:g} to {numbers[-1]:g}. biaslab audits classifiers, with at most "
-                f"{MAX_CLASSES:,} classes. Cut it into classes, such as above and below a threshold."
+                f"{MAX_CLASSES:,} classes. Cut it into classes, such as above and below a limit."
             )
     # Spellings of one class are merged later, so only a count far past the limit is refused here.
     if present.sum() > 10 * MAX_CLASSES:
@@ -98,19 +94,9 @@ def _too_many_classes(name: str, count: int) -> str:
 
 def read_groups(column: Any, name: str) -> Labels:
     """Rows with a missing value are a group. Many numbers or dates are cut at their quartiles."""
-    series = column if isinstance(column, pd.Series) else pd.Series(column)
-    cells, notes = cells_of(series), list[str]()
-    quantity = QuantityReader(series.to_frame()).detect(cells, name) if _may_be_cut(cells) else None
-    if quantity and len(np.unique(quantity.values)) > _FEW_NUMBERS:
-        names, place = _ranges(quantity, cells, name, notes)
-    else:
-        names, place = _values(cells, name, notes)
-
-    def encode(other: Any) -> np.ndarray:
-        codes, is_missing = place(other if isinstance(other, pd.Series) else pd.Series(other))
-        return np.where(is_missing & (MISSING_GROUP in classes), len(names), codes)
-
-    count = place(series)[1].sum()
+    notes: list[str] = []
+    names, place = grouping(column, name, notes)
+    count = int(place(column)[1].sum())
     classes = (*names, MISSING_GROUP) if count else names
     if count:
         notes.append(f"{name!r} is missing in {counted(count, 'row')}: the group {MISSING_GROUP}.")
@@ -118,74 +104,31 @@ def read_groups(column: Any, name: str) -> Labels:
         raise UserError(
             f"The group column {name!r} has one value only, {listed(classes)}. Name another column."
         )
-    return Labels(encode(series), classes, notes, encode)
 
+    def encode(other: Any) -> np.ndarray:
+        codes, is_missing = place(other)
+        return np.where(is_missing, len(names) if count else -1, codes)
 
-# A column's codes, and which of its rows are missing.
-Placer = Callable[[pd.Series], tuple[np.ndarray, np.ndarray]]
-
-
-def _may_be_cut(cells: Cells) -> bool:
-    return len(cells.texts) > _FEW_NUMBERS
-
-
-def _values(cells: Cells, name: str, notes: list[str]) -> tuple[tuple[str, ...], Placer]:
-    is_hopeless = len(cells.texts) > 10 * MAX_GROUPS
-    names = () if is_hopeless else tuple(usual_spellings(cells, name, notes))
-    if is_hopeless or len(names) > MAX_GROUPS:
-        raise UserError(
-            f"The group column {name!r} has {len(names) or len(cells.texts):,} values, and the "
-            f"limit is {MAX_GROUPS:,}. Merge them into fewer, or name another column."
-        )
-
-    def place(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        others = cells_of(column)
-        return category_codes(others, names)[others.codes], others.among(MISSING)[others.codes]
-
-    return names, place
-
-
-def _ranges(
-    quantity: Quantity, cells: Cells, name: str, notes: list[str]
-) -> tuple[tuple[str, ...], Placer]:
-    values = quantity.values[cells.codes]
-    values = values[~np.isnan(values)]
-    edges = np.unique(np.quantile(values, [0.25, 0.5, 0.75], method="lower"))
-    # A largest value that most rows hold must still be set apart from the rest.
-    top = values.max()
-    edges = np.unique(np.where(edges == top, values[values < top].max(), edges))
-    shown = [date_text(edge) if quantity.kind == "date" else f"{edge:.12g}" for edge in edges]
-    between = (f"over {low}, up to {high}" for low, high in pairwise(shown))
-    notes += quantity.notes
-    notes.append(f"{name!r} has many values, and was cut at its quartiles: {', '.join(shown)}.")
-    whole = bool((values % 1 == 0).all())
-
-    def place(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        others = cells_of(column)
-        if others.texts.equals(cells.texts):
-            read = quantity.values[others.codes]
-        else:
-            reader = QuantityReader(column.to_frame())
-            read = reader.read(quantity.kind, others, name, quantity.style, whole).values[
-                others.codes
-            ]
-        return np.where(np.isnan(read), -1, np.searchsorted(edges, read)), np.isnan(read)
-
-    return (f"up to {shown[0]}", *between, f"over {shown[-1]}"), place
+    return Labels(encode(column), classes, notes, encode)
 
 
 def read_splits(column: Any, name: str) -> np.ndarray:
     """Each row's split: train, val or test, and the empty text where the cell is missing."""
     cells = cells_of(column)
     present = ~cells.among(MISSING)
-    written = [tidy(text) for text in cells.where(present)]
-    codes = dict(zip("012", _SPLITS, strict=True)) if set(written) == set("012") else {}
+    splits = split_names(cells.where(present))
+    if odd := [text for text, split in splits.items() if split not in _SPLITS]:
+        raise UserError(
+            f"The split column {name!r} holds {listed(odd)}, which is no split. Write train, val "
+            "or test, or leave the cell empty."
+        )
     names = np.full(len(present), "", "U5")
-    for position, text in zip(np.flatnonzero(present), written, strict=True):
-        if (split := codes.get(text) or split_name(text)) not in _SPLITS:
-            raise UserError(
-                f"The split column {name!r} holds {listed([text])}, which is no split. Write "
-                "train, val or test, or leave the cell empty."
-            )
-        names[position] = split
+    names[present] = list(splits.values())
     return names[cells.codes]
+
+
+def split_names(texts: Iterable[str]) -> dict[str, str | None]:
+    """The split that each text spells. The codes 0, 1 and 2 count only if all three occur."""
+    keys = {text: spelling_key(text) for text in texts}
+    codes = dict(zip("012", _SPLITS, strict=True)) if set(keys.values()) == set("012") else {}
+    return {text: codes.get(key) or split_name(key) for text, key in keys.items()}

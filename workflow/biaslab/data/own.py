@@ -69,6 +69,8 @@ def table_corpus(
     credit: str = "",
     separator: str | None = None,
     encoding: str | None = None,
+    columns: Sequence[str] | None = None,
+    sheet: str | None = None,
 ) -> Corpus:
     """A table with a row for each example, or a mapping from splits to such tables.
 
@@ -77,6 +79,7 @@ def table_corpus(
     the combination of the `group` columns. A missing `val` or `test` is that share of each group
     of the training rows, and rows with the same `id` or input stay on one side. The default
     `metric` is `worst_group_accuracy` where there are groups, and otherwise `accuracy`.
+    `columns` names those of a file with no header, and `sheet` is for a workbook.
     """
     content = image or text
     if not content or (image and text):
@@ -89,7 +92,9 @@ def table_corpus(
     wanted = [name for name in (content, label, *groups, environment, split, id) if name]
     parts, notes = [], []
     for name, file in files:
-        table = read_table(file, wanted, separator=separator, encoding=encoding)
+        table = read_table(
+            file, wanted, separator=separator, encoding=encoding, names=columns, sheet=sheet
+        )
         notes += table.attrs.pop("notes")
         rows = pd.DataFrame({"label": _columns.categories(table, label, file)})
         if folder:
@@ -97,16 +102,25 @@ def table_corpus(
         else:
             rows["input"] = _columns.cells(table, content, file, blank=True)
         rows["split"] = _columns.splits(table, split, file) if split else name
-        if groups:
-            values = [f"{column}=" + _columns.categories(table, column, file) for column in groups]
-            rows["group"] = [", ".join(row) for row in zip(*values, strict=True)]
+        for number, column in enumerate(groups):
+            rows[f"group {number}"] = _columns.categories(table, column, file)
         if environment:
             rows["environment"] = _columns.categories(table, environment, file)
         if id:
             rows["id"] = _columns.categories(table, id, file, blank=True).replace("", np.nan)
         parts.append(rows)
+    rows = pd.concat(parts, ignore_index=True)
+    rows["label"] = _columns.merged(rows["label"], label, notes)
+    if environment:
+        rows["environment"] = _columns.merged(rows["environment"], environment, notes)
+    if groups:
+        values = [
+            f"{column}=" + _columns.merged(rows.pop(f"group {number}"), column, notes)
+            for number, column in enumerate(groups)
+        ]
+        rows["group"] = [", ".join(row) for row in zip(*values, strict=True)]
     choices = Choices(val_share, test_share, seed, metric, credit)
-    return corpus_of_rows(pd.concat(parts, ignore_index=True), folder, files[0][1], choices, notes)
+    return corpus_of_rows(rows, folder, files[0][1], choices, notes)
 
 
 def _files(

@@ -28,7 +28,7 @@ _COLUMNS = {"label", "image", "text", "group", "environment", "split", "id"}
 # The loader's options for each kind of entry.
 _OPTIONS = {
     "folder": _SPLITTING,
-    "table": _SPLITTING | _COLUMNS | {"separator", "encoding"},
+    "table": _SPLITTING | _COLUMNS | {"separator", "encoding", "columns", "sheet"},
     "source": {"verify", "digits", "photos"},
 }
 _OTHER_KEYS = {"folder": set(), "table": {"root"}, "source": {"mirrors"}}
@@ -58,6 +58,8 @@ class DatasetSettings(Settings):
     id: Nullable[str] = None
     separator: Nullable[str] = None
     encoding: Nullable[str] = None
+    columns: _Texts = Field(default_factory=list)
+    sheet: Nullable[str] = None
 
     val_share: _Part = 0.2
     test_share: _Part = 0.2
