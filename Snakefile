@@ -17,4 +17,5 @@ rule all:
 
 include: "rules/stages.smk"
 include: "rules/export.smk"
+include: "rules/audit.smk"
 include: "rules/track.smk"

@@ -18,10 +18,13 @@ if SOURCE.is_dir():
     PYTHON = ["env", f"PYTHONPATH={search_path}", *PYTHON]
 
 from biaslab._errors import plain_errors
+from biaslab.audit._delivery import is_delivered
+from biaslab.audit._plan import out_folder, plan_audits
 from biaslab.pipeline import failures, jobs
+from biaslab.pipeline.audit_settings import AUDITS_ONLY, PREFIX
 from biaslab.pipeline.config import load_config
 from biaslab.pipeline.files import write_json
-from biaslab.pipeline.paths import PAGE, RESULTS, STATE
+from biaslab.pipeline.paths import PAGE, RESULTS, STATE, STORE
 from biaslab.pipeline.schedule import Schedule
 from biaslab.pipeline.search import plan_studies
 from biaslab.pipeline.spec import STAGES
@@ -46,12 +49,15 @@ NEEDS = {
 
 def load_schedule(overlay):
     with plain_errors():
+        audits_only = overlay.pop(AUDITS_ONLY, False)
         studies = load_studies()
         sections = {name: study.settings for name, study in studies.items()}
         settings = load_config(overlay, sections, workflow.configfiles)
         check_datasets(settings)
         overlay.update(settings.shareable())  # What `snakemake --report` shows.
-        plans = plan_studies(settings, studies, logger.warning)
+        plans = plan_audits(settings)
+        if not audits_only:
+            plans = plan_studies(settings, studies, logger.warning) | plans
         return Schedule(settings, plans, workflow, ancient)
 
 
@@ -97,7 +103,7 @@ def export_caption(wildcards, output):
 
 def export_kinds():
     """Where each kind of file goes, and its endings. `snakemake --report` shows the first."""
-    for study in schedule.plans:
+    for study in (name for name, plan in schedule.plans.items() if not plan.standalone):
         folder = RESULTS / study
         yield study, "figures", folder / "figures", [".png", ".pdf", ".csv"]
         yield study, "tables", folder / "tables", [".md", ".tex"]
@@ -116,13 +122,38 @@ def export_inputs(pattern, endings):
     )
 
 
+def audit_copy(name):
+    """The run that holds an audit's files, and the folder that they go to."""
+    return schedule.plans[PREFIX + name].outputs[0], out_folder(name, schedule.config.audits[name])
+
+
+def audit_inputs(wildcards):
+    return delivery_inputs(wildcards.job)
+
+
+@cache
+def delivery_inputs(name):
+    run, out = audit_copy(name)
+    is_current = is_delivered(schedule.records.current(run.folder), out)
+    return schedule.copy_inputs(jobs.receipt("audit", "export", name), run, is_current)
+
+
+def delivery_command(wildcards, output):
+    run, out = audit_copy(wildcards.job)
+    return shlex.join([*PYTHON, "biaslab.audit._delivery", str(STORE / run.folder), str(out)])
+
+
 @cache
 def manifest():
     return make_manifest(schedule.plans, schedule.page, schedule.config.tracking_uri)
 
 
 def track_inputs(wildcards):
-    exported = [*schedule.exported_paths(schedule.requested), str(PAGE)]
+    exported = schedule.exported_paths(schedule.requested) + [str(PAGE)] * schedule.has_studies
+    for name in schedule.config.audits:
+        if PREFIX + name in schedule.requested:
+            delivery_inputs(name)  # So that the schedule knows whether it will run.
+            exported.append(jobs.receipt("audit", "export", name))
     return schedule.inputs([TRACKED], exported, not is_published(manifest(), schedule.records))
 
 
@@ -145,5 +176,8 @@ def publish_failures():
 
 
 def say_where_to_look():
-    if PAGE.is_file():
+    for name in schedule.config.audits:
+        if (report := audit_copy(name)[1] / "report.html").is_file():
+            logger.info(f"The audit {name} is in {report}.")
+    if PAGE.is_file() and schedule.has_studies:
         logger.info(f"Open {PAGE}, or browse the runs with `biaslab ui` (`make ui` in a clone).")

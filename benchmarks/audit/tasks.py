@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -125,7 +126,7 @@ def _split_off(frame: pd.DataFrame, group: str, seed: int, **shares: float) -> p
 
 @cache
 def _adult(data: Path) -> pd.DataFrame:
-    read = partial(pd.read_csv, names=_ADULT.split(), skipinitialspace=True, na_values="?")
+    read: Any = partial(pd.read_csv, names=_ADULT.split(), skipinitialspace=True, na_values="?")
     train = read(data / "tables/adult/adult.data").assign(split="train")
     test = read(data / "tables/adult/adult.test", skiprows=1).assign(split="test")
     frame = pd.concat([train, test], ignore_index=True)
@@ -156,6 +157,6 @@ def _resnet_features(files: list[bytes]) -> np.ndarray:
 
     model = load_backbone("microsoft/resnet-50")
     images = [Image.open(io.BytesIO(file)).convert("RGB").resize((128, 128)) for file in files]
-    pixels = torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2)
+    pixels = torch.from_numpy(np.array(images)).permute(0, 3, 1, 2)
     with torch.no_grad():
         return torch.cat([model(batch / 255) for batch in pixels.split(32)]).numpy()

@@ -24,7 +24,7 @@ class _Pattern:
 
 def artefacts(table: pd.DataFrame, y: np.ndarray) -> list[dict[str, str]]:
     """Sites first, and then each column with a pattern, once."""
-    patterns = [found for name in table for found in _patterns(name, table[name])]
+    patterns = [found for name in table.columns for found in _patterns(name, table[name])]
     found = {site["column"]: site for site in _sites(table, y, patterns)}
     for pattern in patterns:
         shares = [np.bincount(y[r], minlength=y.max() + 1) / r.sum() for r in _sides(pattern.rows)]
@@ -32,7 +32,7 @@ def artefacts(table: pd.DataFrame, y: np.ndarray) -> list[dict[str, str]]:
         if gap >= _LEAST_GAP and association(pattern.rows, y)[1] < _ALPHA / len(patterns):
             reason = (
                 f"{pattern.description} in {pattern.rows.mean():.0%} of rows, and a class's share "
-                f"differs by {100 * gap:.0f} points there, so how rows were recorded tells the label"
+                f"differs by {100 * gap:.0f} points there: how rows were recorded tells the label"
             )
             suspect = {"column": pattern.column, "kind": "artefact", "reason": reason}
             found.setdefault(pattern.column, suspect)
@@ -75,7 +75,7 @@ def _patterns(name: str, values: pd.Series) -> Iterator[_Pattern]:
 
 def _sites(table: pd.DataFrame, y: np.ndarray, patterns: list[_Pattern]) -> Iterator[dict]:
     """A complete column of few values that goes with the label and with other columns' patterns."""
-    for name in table if len(patterns) > 1 else ():
+    for name in table.columns if len(patterns) > 1 else ():
         if table[name].isna().any() or table[name].nunique() > _MOST_SITES:
             continue
         values = table[name].to_numpy()
@@ -91,7 +91,7 @@ def _sites(table: pd.DataFrame, y: np.ndarray, patterns: list[_Pattern]) -> Iter
             shown = ", ".join(f"“{column}”" for column in list(explained)[:3])
             more = f" and {len(explained) - 3} more" if len(explained) > 3 else ""
             reason = (
-                f"looks like a site or a source: it goes with the label, and with how {shown}{more} "
-                "were recorded"
+                f"looks like a site or a source: it goes with the label, and with how "
+                f"{shown}{more} were recorded"
             )
             yield {"column": name, "kind": "site", "reason": reason}

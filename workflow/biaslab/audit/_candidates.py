@@ -53,7 +53,7 @@ class Candidates:
         seed: int = 0,
     ) -> None:
         self.y, self.groups, self.seed = y, groups, seed
-        self.classes = int(y.max()) + 1
+        self.classes, self.features = int(y.max()) + 1, design.linear.shape[1]
         self._design, self._folds, self._hidden = design, folds, hidden
         self._mean_square = design.mean_square()
         self._held_out: dict[Recipe, np.ndarray] = {}
@@ -66,8 +66,7 @@ class Candidates:
         )
 
     def linear(self, balance: str, *, blind: bool = False) -> list[Recipe]:
-        rows, features = self._design.linear.shape
-        is_ample = rows > max(_AMPLE_ROWS_PER_FEATURE * features, _ROWS_FOR_LARGE_TREES)
+        is_ample = len(self.y) > max(_AMPLE_ROWS_PER_FEATURE * self.features, _ROWS_FOR_LARGE_TREES)
         # A repair wants a strong penalty, and plain accuracy a weak one.
         strengths = _STRENGTHS[:-1] if balance == "groups" else _STRENGTHS[1:]
         return [Recipe(balance, "linear", s, blind) for s in ((3.0,) if is_ample else strengths)]
@@ -78,7 +77,7 @@ class Candidates:
         rows, columns = self._design.binned.shape
         if columns * (1 if self.classes == 2 else self.classes) > _MOST_TREE_WORK:
             return []
-        sizes = (4, 31) if rows > _ROWS_FOR_LARGE_TREES else (4, 8)
+        sizes = [4, 31] if rows > _ROWS_FOR_LARGE_TREES else [4, 8]
         # Large trees can memorise a small group, which is no risk for the controls.
         sizes = sizes[1:] if rows > _ROWS_FOR_LARGE_TREES and balance != "groups" else sizes
         return [Recipe(balance, "trees", leaves, blind) for leaves in sizes]
@@ -102,7 +101,7 @@ class Candidates:
     def _fit(self, recipe: Recipe, rows: np.ndarray) -> Scorer:
         design, y = self._design.take(rows), self.y[rows]
         if (y == y[0]).all():  # The fold that was left out has all rows of the other class.
-            weight = np.zeros((design.linear.shape[1], self.classes), np.float32)
+            weight = np.zeros((self.features, self.classes), np.float32)
             return Scorer(weight, np.eye(self.classes)[y[0]])
         sets = {"rows": np.zeros_like(y), "classes": y, "groups": self.groups[rows]}
         weights, hidden = balanced(sets[recipe.balance]), self._hidden if recipe.blind else ()

@@ -23,7 +23,9 @@ _MIXING = ("p_lc", "p_perp_lc", "p_pc", "p_perp_pc", "p_pc_ceiling")
 class Space:
     """The data's principal axes and the models' weights. The models are exact within their span."""
 
-    def __init__(self, matrix: Any, test: np.ndarray, scorers: Mapping[str, Scorer], seed: int):
+    def __init__(
+        self, matrix: Any, test: np.ndarray, scorers: Mapping[str, Scorer], seed: int
+    ) -> None:
         self._test, self._seed = test, seed
         axes = principal_axes(matrix[~test], _AXES, stream(seed, "axes"))
         weights = [scorer.weight - scorer.weight.mean(1)[:, None] for scorer in scorers.values()]
@@ -43,11 +45,15 @@ class Space:
             curve = rank_curve(model, self._x[~self._test], basis, seed=self._seed)
             rank = choose_rank(curve) or len(curve)
             try:
-                metrics = mixing_metrics(model, self._x[self._test], basis[:, :rank], seed=self._seed)
+                metrics = mixing_metrics(
+                    model, self._x[self._test], basis[:, :rank], seed=self._seed
+                )
                 values = {name: getattr(metrics, name) for name in _MIXING}
             except ConstantModelError:
                 values = {}
-            found.append({"method": method, "source": source, "curve": curve, "rank": rank} | values)
+            found.append(
+                {"method": method, "source": source, "curve": curve, "rank": rank} | values
+            )
         return found
 
     def ends(self, method: str, words: list[str] | None) -> list[dict[str, Any]]:
@@ -69,7 +75,9 @@ class Space:
                 {
                     "favours": int((sign * pull).argmax()),
                     "rows": order[::-sign][:_ROWS_PER_END].tolist(),
-                    "words": [words[i] for i in loadings[::-sign][:_WORDS_PER_END]] if words else [],
+                    "words": [words[i] for i in loadings[::-sign][:_WORDS_PER_END]]
+                    if words
+                    else [],
                 }
                 for sign in (-1, 1)
             ],

@@ -85,7 +85,8 @@ def _table_design(columns: list[State], table: pd.DataFrame) -> Design:
     binned = np.empty((rows, len(columns)), np.float32)
     blocks: list[Any] = []
     for index, column in enumerate(columns):
-        values = table.get(column["name"], pd.Series(np.nan, table.index))
+        name: str = column["name"]
+        values = table[name] if name in table else pd.Series(np.nan, table.index)
         encoder = _categories if "levels" in column else _numbers
         binned[:, index], block = encoder(column, values)
         blocks.append(block)
@@ -111,7 +112,7 @@ def _numbers(column: State, values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 def _categories(column: State, values: pd.Series) -> tuple[np.ndarray, Any]:
     """Missing is a level if training had it. A rare or unseen value has no level."""
     levels = column["levels"]
-    codes = pd.Index(levels, object).get_indexer(pd.Index(values, object))
+    codes = pd.Index(levels, dtype=object).get_indexer(pd.Index(values, dtype=object))
     if column["has_gaps"]:
         codes[values.isna().to_numpy()] = len(levels)
     known = codes >= 0

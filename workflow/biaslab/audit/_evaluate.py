@@ -114,7 +114,9 @@ class _Evaluation:
     def content_findings(self) -> dict[str, Any]:
         from biaslab.audit._directions import Space  # torch is slow to import.
 
-        rows = np.r_[tuple(self._sample(s, _ROWS_FOR_DIRECTIONS) for s in (~self._test, self._test))]
+        rows = np.r_[
+            tuple(self._sample(s, _ROWS_FOR_DIRECTIONS) for s in (~self._test, self._test))
+        ]
         scorers = {name: self._scorers[name] for name in ("erm", self.chosen)}
         space = Space(self._design.linear[rows], self._test[rows], scorers, self._seed)
         words = self._encoder.get("words")

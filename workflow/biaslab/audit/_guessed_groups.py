@@ -4,9 +4,11 @@ import warnings
 
 import numpy as np
 import torch
+from sklearn.preprocessing import StandardScaler
 
 from biaslab._streams import stream
 from biaslab.audit._axes import principal_axes
+from biaslab.audit._candidates import balanced
 from biaslab.audit._encoders import Design
 from biaslab.data._splitting import stratified_sample
 from biaslab.methods.rows import LabelledRows
@@ -24,8 +26,13 @@ _LEARNING_RATES = (1, 8)
 def guess_groups(design: Design, y: np.ndarray, seed: int) -> np.ndarray:
     """Each row's class × whether a twin misses it."""
     rng = stream(seed, "xrm")
-    x = design.linear @ principal_axes(design.linear, _MOST_FEATURES, rng)
-    x = x - x.mean(0)
+    x = design.linear
+    if design.binned is not None:
+        # The twins take to the features that vary most, and categories would vary least.
+        x = StandardScaler(with_mean=False).fit_transform(x)
+    x = x @ principal_axes(x, _MOST_FEATURES, rng)
+    # The twins have no bias, so their boundary passes through the origin.
+    x = x - np.average(x, 0, balanced(y))
     x = torch.from_numpy((x / (np.square(x).sum(1).mean() ** 0.5 or 1)).astype(np.float32))
     sample = stratified_sample(y, None, _MOST_ROWS, rng)
     # Twins that miss no row warn, and leave the classes as the groups.

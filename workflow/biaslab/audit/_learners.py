@@ -108,7 +108,10 @@ def _outputs(present: np.ndarray, classes: int) -> np.ndarray:
 
 
 def _forest(
-    model: HistGradientBoostingClassifier, outputs: np.ndarray, ranked: np.ndarray, ranks: np.ndarray
+    model: HistGradientBoostingClassifier,
+    outputs: np.ndarray,
+    ranked: np.ndarray,
+    ranks: np.ndarray,
 ) -> Forest:
     trees = [tree.nodes for rounds in model._predictors for tree in rounds]
     sizes = [len(tree) for tree in trees]

@@ -50,7 +50,9 @@ def _read(model: AuditedModel, options: Mapping[str, Any]) -> tuple[Any, list[st
     if model.kind_ == "features":
         if not features and not str(file).endswith(".npy"):
             raise UserError("This model takes embeddings. Give those of the rows with --features.")
-        return open_vectors(features or file, len(open_table(options, [])) if features else None), []
+        return open_vectors(
+            features or file, len(open_table(options, [])) if features else None
+        ), []
     if features:
         raise UserError("This model reads the table's own columns. Leave out --features.")
     frame = open_table(options, list(model.feature_names_in_))

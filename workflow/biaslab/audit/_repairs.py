@@ -91,7 +91,8 @@ class Comparison:
             for learner, recipes in learners.items():
                 found = recipes("groups", blind=prefix == "blind")
                 yield f"{prefix}_{learner}", [self._tuned({recipe: 1}) for recipe in found]
-        yield "contrast", self._contrasts()
+        if candidates.features > self._judge.smallest:
+            yield "contrast", self._contrasts()
 
     def _contrasts(self) -> Iterator[Blend]:
         """A fit that has memorised its few minority rows still leans on the shortcut. The

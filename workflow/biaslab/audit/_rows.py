@@ -14,9 +14,10 @@ from biaslab.audit import _splits
 from biaslab.audit._files import find_images, open_table, open_vectors
 from biaslab.data._cells import MISSING, cells_of
 from biaslab.data._column_names import counted, listed, plain_name
+from biaslab.data._grouping import MAX_GROUPS
 from biaslab.data._schema import Schema, infer_schema
 from biaslab.data._spellings import spelling_key
-from biaslab.data._targets import MAX_GROUPS, Labels, read_groups, read_labels, read_splits
+from biaslab.data._targets import Labels, read_groups, read_labels, read_splits
 
 MAX_SCORES = 50_000_000
 _ROLES = ("label", "split", "id", "text", "image", "predictions")
@@ -162,7 +163,8 @@ def _units(
     if name := options.get("id"):
         cells = cells_of(frame[name])
         keys = np.array([spelling_key(text) for text in cells.texts.to_pylist()], object)
-        ids = pd.Series(np.where(cells.among(MISSING), None, keys)[cells.codes])
+        keys[cells.among(MISSING)] = None
+        ids = pd.Series(keys[cells.codes])
         _splits.refuse_divided_ids(ids, given, name)
         labellings.append(pd.factorize(ids)[0])
         notes.append(f"Rows with the same {name!r} stay on one side of every split and fold.")
@@ -200,7 +202,7 @@ def _existing(
     if unknown.sum() > (~missing).sum() / 2:
         raise UserError(
             f"The predictions {name!r} hold {examples}, which are not among the classes "
-            f"{listed(labels.classes)}. Give predicted classes, not scores, spelled as the label is."
+            f"{listed(labels.classes)}. Give predicted classes, not scores, in that spelling."
         )
     if missing[test].mean() > 0.5:
         raise UserError(

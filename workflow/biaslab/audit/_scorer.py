@@ -100,6 +100,6 @@ def combine(parts: Sequence[tuple[float, Scorer]], offset: np.ndarray) -> Scorer
         for factor, scorer in parts
         for forest in scorer.forests
     )
-    weight = np.sum([factor * scorer.weight for factor, scorer in parts], 0, np.float32)
-    bias = np.sum([offset, *(factor * scorer.bias for factor, scorer in parts)], 0, np.float32)
-    return Scorer(weight, bias, forests)
+    weight = np.stack([factor * scorer.weight for factor, scorer in parts]).sum(0)
+    bias = offset + sum(factor * scorer.bias for factor, scorer in parts)
+    return Scorer(weight.astype(np.float32), bias.astype(np.float32), forests)

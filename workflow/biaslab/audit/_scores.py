@@ -28,7 +28,9 @@ def score_methods(
             "accuracy": overall.accuracy,
             "worst_group_accuracy": worst.accuracy,
             "accuracy_at_training_mix": float(
-                np.average([group.accuracy for group in each], weights=shares if any(shares) else None)
+                np.average(
+                    [group.accuracy for group in each], weights=shares if any(shares) else None
+                )
             ),
             "overall": _interval(overall),
             "worst": int(worst.group),
@@ -43,7 +45,7 @@ def compare_groups(
     y, groups, training = _columns(about, attributes)
     old, new = ({g.group: g for g in group_accuracies(y, p, groups)} for p in (before, after))
     compared = []
-    for group in sorted(old.keys() | training.keys()):
+    for group in sorted(map(int, old.keys() | training.keys())):
         label, attribute = divmod(group, attributes)
         count = old[group].count if group in old else 0
         entry: dict[str, Any] = {

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,14 +40,14 @@ def failing_slices(
     dates: Collection[str] = (),
 ) -> list[Slice]:
     """Those well under their class's accuracy, beyond chance, by their accuracy's upper bound."""
-    classes, labels, hits = y.max() + 1, y[judged], correct[judged]
+    classes, labels, hits = int(y.max()) + 1, y[judged], correct[judged]
     by_class = np.bincount(labels, hits, classes) / np.bincount(labels, None, classes).clip(1)
-    found, tested = [], 0
-    for name in table:
+    found, tested = list[tuple[Any, ...]](), 0
+    for name in table.columns:
         codes, values = _levels(table[name], judged, name in dates)
         cells, size = codes[judged] * classes + labels, len(values) * classes
         counts, right = np.bincount(cells, None, size), np.bincount(cells, hits, size)
-        usual, tested = np.tile(by_class, len(values)), tested + np.count_nonzero(counts)
+        usual, tested = np.tile(by_class, len(values)), tested + int((counts > 0).sum())
         for cell in np.flatnonzero((counts > 0) & (right <= counts * (usual - _LEAST_GAP))):
             count, good = int(counts[cell]), right[cell]
             chance = binom.cdf(good, count, usual[cell])
@@ -77,7 +78,9 @@ def _levels(column: pd.Series, judged: np.ndarray, is_date: bool) -> tuple[np.nd
         edges = np.unique(np.quantile(rest, [0.25, 0.5, 0.75], method="lower"))
         codes = np.searchsorted(edges, column.to_numpy())
         bounds = rest.groupby(np.searchsorted(edges, rest)).agg(["min", "max"])
-        ranges = {i: " to ".join(dict.fromkeys(map(show, ends))) for i, *ends in bounds.itertuples()}
+        ranges = {
+            i: " to ".join(dict.fromkeys(map(show, ends))) for i, *ends in bounds.itertuples()
+        }
         names = [ranges.get(index, "") for index in range(len(edges) + 1)]
     else:
         apart, codes, names = counts.index[:_MOST_LEVELS], np.zeros(len(column), int), ["(rare)"]

@@ -53,7 +53,8 @@ def examine(table: pd.DataFrame, y: np.ndarray, units: np.ndarray, seed: int) ->
     if (first := _dominant(whole, len(y))) is not None and first not in masked:
         reason = (
             f"carries the model: shuffling it takes the AUC from {whole.auc:.2f} to "
-            f"{whole.auc - whole.lost[first]:.2f}, at least {_LEAST_LEAD} times the effect of any other"
+            f"{whole.auc - whole.lost[first]:.2f}, at least {_LEAST_LEAD} times the effect of "
+            "any other"
         )
         suspects.insert(0, {"column": names[first], "kind": "dominant", "reason": reason})
     named = {suspect["column"] for suspect in suspects}
@@ -78,7 +79,7 @@ def _masked(probe: Probe, whole: Reliance, alone: dict[int, float]) -> dict[int,
     Two true causes do that too, but they add up, so neither is nearly enough alone.
     """
     least = max(_AUC_ALONE, 0.5 + _SHARE_ALONE * (whole.auc - 0.5))
-    strong = [column for column in whole.lost if alone[column] >= least]
+    strong = sorted((c for c in whole.lost if alone[c] >= least), key=lambda c: -alone[c])
     if not 2 <= len(strong) <= _MOST_MASKED:
         return {}
     rest = [column for column in whole.lost if column not in strong]

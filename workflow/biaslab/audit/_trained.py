@@ -24,8 +24,9 @@ def returned_method(task: Task) -> str:
     method = task.params["method"] or notes["chosen"]
     if method not in notes["methods"]:
         raise UserError(
-            f"{method} does not suit these rows: trees need larger groups or fewer classes, and a "
-            f"blind method needs a group column among the inputs. Choose from "
+            f"{method} does not suit these rows: trees need larger groups or fewer classes, "
+            "contrast needs more features than the smallest group has rows, and a blind method "
+            "needs a group column among the inputs. Choose from "
             f"{', '.join(notes['methods'])}."
         )
     return method

@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from biaslab._errors import plain_errors
+from biaslab.cli.audit import audit, predict
 
 app = typer.Typer(
-    help="Which solution does training pick when many fit? Run the studies, and browse the runs.",
+    help="Which solution does training pick when many fit? Run the studies, or audit your data.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -35,6 +36,10 @@ def run(context: typer.Context) -> None:
 
     with plain_errors():
         run_workflow(context.args)
+
+
+app.command()(audit)
+app.command()(predict)
 
 
 @app.command()

@@ -12,20 +12,15 @@ import yaml
 
 from biaslab._errors import UserError
 from biaslab.pipeline.paths import RESULTS, WORKFLOW
+from biaslab.pipeline.snakemake_command import SNAKEMAKE
 from biaslab.studies.registry import STUDIES
 
 _CONFIG = ("--config", "-C")
 _CONFIG_FILE = ("--configfile", "--configfiles")
-# `python -m snakemake`, without collecting garbage all through its imports.
-_SNAKEMAKE = (
-    "import gc, runpy; gc.set_threshold(100_000); "
-    "runpy.run_module('snakemake', run_name='__main__', alter_sys=True)"
-)
 
 
 def run_workflow(arguments: Sequence[str]) -> None:
-    command = [sys.executable, "-P", "-c", _SNAKEMAKE, f"--snakefile={WORKFLOW / 'Snakefile'}"]
-    os.execv(sys.executable, [*command, *snakemake_arguments(arguments)])
+    os.execv(sys.executable, [*SNAKEMAKE, *snakemake_arguments(arguments)])
 
 
 def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
@@ -62,7 +57,8 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
 def _is_target(argument: str) -> bool:
     is_export = Path(argument).is_relative_to(RESULTS) and not argument.endswith((".yaml", ".yml"))
     # The parts of a study depend on the config, so they are known here only by their form.
-    is_part = re.fullmatch(rf"({'|'.join(STUDIES)})_\w+", argument) and not Path(argument).is_file()
+    owners = "|".join([*STUDIES, "audit"])
+    is_part = re.fullmatch(rf"({owners})_\w+", argument) and not Path(argument).is_file()
     return argument in ("all", *STUDIES) or is_export or bool(is_part)
 
 

@@ -1,19 +1,24 @@
 """Accept arrays in the forms that people have them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor
+
+from biaslab._numeric import to_numpy
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def as_numpy(values: Any) -> np.ndarray:
-    return values.detach().cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+    return to_numpy(values)
 
 
-def as_floats(values: Any, name: str) -> Tensor:
+def as_floats(values: Any, name: str) -> "Tensor":
     """A finite floating-point tensor. Floats keep their precision and tensors their device."""
-    if isinstance(values, Tensor):
+    import torch  # Metrics of labels alone do without it, which saves seconds.
+
+    if isinstance(values, torch.Tensor):
         tensor = values.detach()
     else:
         try:

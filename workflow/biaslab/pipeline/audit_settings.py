@@ -8,6 +8,8 @@ from biaslab.pipeline.settings import Conflict, Count, Nullable, Resources, Seed
 
 # An audit's target and MLflow experiment are its name after this.
 PREFIX = "audit_"
+# `biaslab audit` sets this key, and then no study is planned, since it knows no study's config.
+AUDITS_ONLY = "_audits_only"
 
 Method = Literal[
     "erm",

@@ -10,6 +10,7 @@ import yaml
 from pydantic import Field, PrivateAttr, ValidationError, create_model, model_validator
 
 from biaslab._errors import UserError
+from biaslab.pipeline.audit_settings import AuditSettings
 from biaslab.pipeline.config_errors import explain
 from biaslab.pipeline.dataset_settings import DatasetSettings
 from biaslab.pipeline.paths import WORKFLOW
@@ -38,6 +39,7 @@ class Config(Settings):
     tracking_uri: Nullable[str]
     datasets: Named[DatasetSettings] = Field(default_factory=dict)
     search: Named[Search] = Field(default_factory=dict)
+    audits: Named[AuditSettings] = Field(default_factory=dict)
 
     _as_written: dict[str, Any] = PrivateAttr(default_factory=dict)
 
@@ -66,7 +68,7 @@ class Config(Settings):
     def shareable(self) -> dict[str, Any]:
         """The config as JSON, without the passwords that addresses may hold."""
         uri = self.tracking_uri and without_password(self.tracking_uri)
-        unused = {name for name in ("datasets", "search") if not getattr(self, name)}
+        unused = {name for name in ("datasets", "search", "audits") if not getattr(self, name)}
         dumped = self.model_dump(mode="json", exclude=unused)
         dumped["tracking_uri"] = uri
         for name, dataset in self.datasets.items():

@@ -48,6 +48,11 @@ class Schedule:
             for name, (_, runs) in self.targets.items()
         }
 
+    @property
+    def has_studies(self) -> bool:
+        """Whether any is requested. If not, their exports and the page are left as they are."""
+        return not all(self.plans[self.targets[name][0]].standalone for name in self.requested)
+
     @cached_property
     def requested(self) -> list[str]:
         """The studies and parts that the targets name, or else all studies."""
@@ -60,7 +65,9 @@ class Schedule:
         """The report: the requested studies and parts, and any other that is complete."""
         shown: dict[str, set[str]] = {}
         for name, (study, runs) in self.targets.items():
-            if name in self.requested or self._complete[name]:
+            if not self.plans[study].standalone and (
+                name in self.requested or self._complete[name]
+            ):
                 shown.setdefault(study, set()).update(run.folder for run in runs)
         return page_run(self.config, self.plans, shown)
 
@@ -72,7 +79,9 @@ class Schedule:
         wanted = [self.exports.get(str(path)) for path in dag.targetfiles]
         if all(wanted) and (wanted or dag.targetrules):
             ends = [export.run for export in wanted if export]
-            ends += [self.page] if dag.targetrules else []
+            if dag.targetrules:
+                ends += [self.page] * self.has_studies
+                ends += [run for name in self.requested for run in self.targets[name][1]]
             needed = {run.folder for run in with_inputs(ends)}
             runs = [run for run in runs if run.folder in needed]
         return group_into_jobs(runs)
@@ -86,7 +95,8 @@ class Schedule:
 
     def rules(self) -> list[tuple[str, str]]:
         """Each study and stage with a rule. The usual ones exist even if they have no run."""
-        usual = [(study, stage) for study in self.plans for stage in _OF_EVERY_STUDY]
+        studies = [name for name, plan in self.plans.items() if not plan.standalone]
+        usual = [(study, stage) for study in studies for stage in _OF_EVERY_STUDY]
         shared = [(SHARED, stage) for stage in ("download", "generate", "extract")]
         planned = [(run.study, run.stage) for run in self._planned.values()]
         return list(dict.fromkeys([*shared, *usual, *planned, (ALL_STUDIES, "report")]))
@@ -100,6 +110,12 @@ class Schedule:
     def export_inputs(self, paths: list[str]) -> list[Any]:
         source = self._receipts[self.exports[paths[0]].run.folder]
         return self.inputs(paths, [source], any(self._is_due(path) for path in paths))
+
+    def copy_inputs(self, receipt: str, run: Run, is_current: bool) -> list[Any]:
+        """For a rule of its own that copies a run out of the store, and leaves a receipt."""
+        source, due = self._receipts[run.folder], not (is_current and Path(receipt).exists())
+        self._running[receipt] = due or self._will_run(source)
+        return self.inputs([receipt], [source], due)
 
     def inputs(self, outputs: list[str], upstream: list[str], due: bool) -> list[Any]:
         """Force the job if it is due. If nothing before it runs either, shield it from mtimes."""
@@ -129,7 +145,8 @@ class Schedule:
             needed_by = [study for study in uses if any(r.folder in uses[study] for r in job.runs)]
             order = job.order(self._forced_runs, self._outdated_runs, needed_by)
             write_json(self.order_file(receipt), order)
-        remove_outdated(self.exports, self._outdated_exports)
+        if self.has_studies:
+            remove_outdated(self.exports, self._outdated_exports)
 
     def _saw_other_files(self, record: Record) -> bool:
         run = self._planned.get(record["spec"]["folder"]) if "watches" in record else None

@@ -151,6 +151,7 @@ class Plan:
     MLflow's table of runs shows. `targets` are parts that can be built alone: each name starts with
     `<study>_`, and stands for output runs, or for experiments by name. See Outputs.targets.
     A study leaves `points` empty; pipeline/search.py fills it in.
+    A `standalone` plan, such as an audit, ends in a report of its own and is not on the page.
     """
 
     title: str
@@ -160,6 +161,7 @@ class Plan:
     headlines: tuple[str, ...] = ()
     targets: Mapping[str, Sequence[Run | str]] = field(default_factory=dict, kw_only=True)
     points: Sequence[Point] = field(default=(), kw_only=True)
+    standalone: bool = field(default=False, kw_only=True)
 
     @cached_property
     def runs(self) -> list[Run]:

@@ -60,7 +60,9 @@ def save_table(task: Task, table: pd.DataFrame, labels: int, caption: str) -> No
         return "| " + " | ".join(re.sub(r"([\\|*<`])", r"\\\1", cell) for cell in cells) + " |"
 
     def latex(cells: list[str]) -> str:
-        return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
+        row = " & ".join(cell.translate(_LATEX) for cell in cells)
+        # The end of the row before would take either as its own argument.
+        return "{}" * row.startswith(("[", "*")) + row + r" \\"
 
     files = {
         "md": [

@@ -37,6 +37,7 @@ class Entry:
     current: bool = True
     content: str = "whole"
     status: str = "FINISHED"
+    copies_all: bool = False  # Large files too, as a model needs in order to load.
 
 
 class StudyEntries:

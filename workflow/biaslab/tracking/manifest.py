@@ -24,6 +24,7 @@ def make_manifest(plans: Mapping[str, Plan], page: Run, tracking_uri: str | None
         "studies": {
             name: {
                 "title": plan.title,
+                "standalone": plan.standalone,
                 "headlines": list(plan.headlines),
                 "experiments": dict(_experiments(plan)),
                 "runs": list(_runs(plan)),

@@ -9,6 +9,7 @@ from biaslab.pipeline.config import without_password
 from biaslab.pipeline.files import read_json, write_json
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.store import Records
+from biaslab.tracking.audit_entries import AuditEntries
 from biaslab.tracking.entries import StudyEntries
 from biaslab.tracking.links import runs_link
 from biaslab.tracking.location import mlflow_environment, resolve_uri, sqlite_file
@@ -18,6 +19,7 @@ from biaslab.tracking.manifest import (
     is_published,
     mark_published,
     mark_unpublished,
+    published_links,
 )
 from biaslab.tracking.relocate import follow_move
 
@@ -27,13 +29,17 @@ def publish(manifest: Manifest, uri: str) -> int:
     os.environ.update(mlflow_environment())
     from biaslab.tracking.publisher import Publisher
 
+    # An audit publishes only itself, and the studies' runs are still there.
+    is_partial = all(study.get("standalone") for study in manifest["studies"].values())
+    links = published_links(uri) if is_partial else {}
     mark_unpublished()
     if database := sqlite_file(uri):
         database.parent.mkdir(parents=True, exist_ok=True)
     follow_move(uri)
-    records, added, links = Records(), 0, {}
+    records, added = Records(), 0
     for name, study in manifest["studies"].items():
-        if entries := list(StudyEntries(name, study, manifest["page"], records)):
+        describe = AuditEntries if study.get("standalone") else StudyEntries
+        if entries := list(describe(name, study, manifest["page"], records)):
             publisher = Publisher(uri, name, study, _store_id())
             added += publisher.publish(entries)
             links[name] = runs_link(publisher.experiment)

@@ -203,7 +203,7 @@ def _place_artifacts(entry: Entry, folder: Path, put: Callable[[Path, Path], obj
     for place, path in entry.artifacts.items():
         target = folder / place
         target.parent.mkdir(parents=True, exist_ok=True)
-        if path.stat().st_size > _LARGEST_COPY:
+        if path.stat().st_size > _LARGEST_COPY and not entry.copies_all:
             pointer = target.with_name(f"{target.name}.where.txt")
             pointer.write_text(f"Too large to copy. It is at {path.as_posix()}\n", encoding="utf-8")
             continue

@@ -1,0 +1,17 @@
+# Copies an audit's report, summary and model into its folder, which may be anywhere.
+rule export_audit:
+    input:
+        audit_inputs,
+    output:
+        touch(jobs.receipt("audit", "export", "{job}")),
+    log:
+        jobs.log("audit", "export", "{job}"),
+    localrule: True
+    conda:
+        "../environment.yml"
+    params:
+        command=delivery_command,
+    message:
+        "export_audit {wildcards.job}"
+    shell:
+        "{params.command} 2> {log:q}"
