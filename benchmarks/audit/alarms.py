@@ -73,4 +73,4 @@ def measure(data: Path, seeds: Iterable[int]) -> pd.DataFrame:
 
 
 def summarise(found: pd.DataFrame) -> pd.DataFrame:
-    return found.groupby("case", sort=False)["alarm"].agg(alarms="sum", runs="size")
+    return found.groupby("case", sort=False).agg(alarms=("alarm", "sum"), runs=("alarm", "size"))

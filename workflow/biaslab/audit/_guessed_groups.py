@@ -18,9 +18,9 @@ from biaslab.models.classifier import linear_classifier
 
 _MOST_ROWS = 6000
 _MOST_FEATURES = 128
-_STEPS = 400
+_STEPS = 300
 # Times the inverse of the rows' mean squared length.
-_LEARNING_RATES = (1, 8)
+_LEARNING_RATES = (8, 32)
 
 
 def guess_groups(design: Design, y: np.ndarray, seed: int) -> np.ndarray:

@@ -16,7 +16,7 @@ METHODS = {
     "blind_linear": ("Blind, linear", "Reweighted, and the group columns are no input."),
     "blind_trees": ("Blind, trees", "Reweighted, and the group columns are no input."),
     "contrast": ("Contrast", "A reweighted fit, less a part of the class-balanced one."),
-    "average": ("Average", "The mean of up to three repairs that were close to the best."),
+    "average": ("Averaged repairs", "The mean of up to three repairs that were close to the best."),
 }
 
 

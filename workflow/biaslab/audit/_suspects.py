@@ -43,7 +43,7 @@ def examine(table: pd.DataFrame, y: np.ndarray, units: np.ndarray, seed: int) ->
     columns = sorted(sorted(alone, key=lambda column: -alone[column])[:_MOST_COLUMNS])
     whole = probe.reliance(columns)
     suspects = []
-    masked = _masked(probe, whole, alone)
+    masked = _masked(probe, whole, alone, len(y))
     for column, others in masked.items():
         reason = (
             f"alone predicts nearly as well as all columns do (AUC {alone[column]:.2f} against "
@@ -65,15 +65,16 @@ def examine(table: pd.DataFrame, y: np.ndarray, units: np.ndarray, seed: int) ->
 
 
 def _dominant(reliance: Reliance, rows: int) -> int | None:
-    """A table's only column dominates nothing. Few rows need a wider lead over chance."""
+    """A table's only column dominates nothing. Few rows need wider leads, to rule out luck."""
     if len(reliance.lost) < 2 or reliance.auc < max(_LEAST_AUC, 0.5 + 2.5 / rows**0.5):
         return None
     first, second = sorted(reliance.lost, key=lambda column: -reliance.lost[column])[:2]
-    least = max(_LEAST_SHARE * (reliance.auc - 0.5), _LEAST_LEAD * reliance.lost[second])
+    runner_up = reliance.lost[second] + 0.3 / rows**0.5
+    least = max(_LEAST_SHARE * (reliance.auc - 0.5), _LEAST_LEAD * runner_up)
     return first if reliance.lost[first] >= least else None
 
 
-def _masked(probe: Probe, whole: Reliance, alone: dict[int, float]) -> dict[int, list[int]]:
+def _masked(probe: Probe, whole: Reliance, alone: dict[int, float], rows: int) -> dict[int, list[int]]:
     """Columns that each dominate once the others are gone, with those others.
 
     Two true causes do that too, but they add up, so neither is nearly enough alone.
@@ -86,7 +87,7 @@ def _masked(probe: Probe, whole: Reliance, alone: dict[int, float]) -> dict[int,
     return {
         column: [other for other in strong if other != column]
         for column in strong
-        if _dominant(probe.reliance([column, *rest]), _MOST_ROWS) == column
+        if _dominant(probe.reliance([column, *rest]), rows) == column
     }
 
 

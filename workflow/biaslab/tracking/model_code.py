@@ -4,6 +4,7 @@ import pkgutil
 from typing import Any
 
 import mlflow
+import pandas as pd
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
 
@@ -12,8 +13,8 @@ class SavedModel(PythonModel):
         loader: Any = context.model_config["loader"]
         self.model = pkgutil.resolve_name(loader)(context.artifacts["folder"])
 
-    # With type hints, MLflow would check the input against them.
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
+    # MLflow wants a hint here. It enforces none for this type, so arrays and lists pass too.
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> Any:
         return self.model.predict(model_input)
 
 

@@ -1,0 +1,128 @@
+"""Whole audits of texts, embeddings and images."""
+
+import html
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from audits import audit, plan
+from PIL import Image
+from typer.testing import CliRunner
+
+from biaslab.audit import load_model
+from biaslab.cli.main import app
+
+sys.path.append(str(Path(__file__).parents[1] / "library"))
+from tiny_backbones import write_tiny_resnet, write_tiny_text_encoder
+
+
+def predictions(folder, *arguments):
+    out = folder / "predictions.csv"
+    result = CliRunner().invoke(app, ["predict", *map(str, [folder, *arguments, "--out", out])])
+    assert result.exit_code == 0, result.output
+    return pd.read_csv(out)["prediction"]
+
+
+def biased(rows, rng):
+    """A label, and a style that repeats it in 90% of the rows that are not for testing."""
+    y, is_test = np.arange(rows) % 2, np.arange(rows) >= 0.7 * rows
+    style = np.where(rng.random(rows) < np.where(is_test, 0.5, 0.9), y, 1 - y)
+    return pd.DataFrame({"label": y, "style": style, "split": np.where(is_test, "test", "train")})
+
+
+def reviews(rows):
+    rng = np.random.default_rng(0)
+    frame = biased(rows, rng)
+    said = np.where(rng.random(rows) < 0.7, frame["label"], 1 - frame["label"])
+    fillers = [" ".join(f"w{n}" for n in rng.integers(40, size=8)) for _ in range(rows)]
+    frame["text"] = [
+        f"<i> {['bad', 'good'][mood]} {filler}{' spielberg' * style}"
+        for mood, filler, style in zip(said, fillers, frame["style"], strict=True)
+    ]
+    return frame
+
+
+def test_a_word_that_gives_the_label_away_is_named_and_shown(tmp_path):
+    frame = reviews(500).drop(columns="style")
+    finished = audit(tmp_path, frame, label="label", text="text", split="split")
+    (suspect,) = finished.summary["suspects"]
+    assert suspect["column"] == "text" and "“spielberg”" in suspect["reason"]
+    ends = {end["favours"]: end for end in finished.findings["directions"][0]["ends"]}
+    assert ends[1]["words"][0] == "spielberg"
+    for label, end in ends.items():
+        assert frame["text"][end["rows"]].str.contains("spielberg").eq(bool(label)).all()
+        assert frame["text"][end["rows"][0]] in html.unescape(finished.page)
+    assert "<i>" not in finished.page
+    test = frame["split"] == "test"
+    right = predictions(finished.folder, tmp_path / "rows.csv") == frame["label"]
+    assert right[test].mean() == finished.summary["methods"]["class_balanced"]["accuracy"]
+    assert load_model(finished.folder).predict(["good spielberg", "bad", None])[:2].tolist() == [
+        1,
+        0,
+    ]
+
+
+def test_embeddings_show_the_axis_that_is_used_and_the_column_that_goes_with_it(tmp_path):
+    rng = np.random.default_rng(0)
+    frame, x = biased(600, rng), 0.3 * rng.normal(size=(600, 12))
+    x[:, 0] += 0.2 * frame["label"]
+    x[:, 1:5] += 3 * frame[["style"]].to_numpy()
+    np.save(features := tmp_path / "x.npy", x)
+    frame = frame.astype({"label": "Int64"})
+    frame.loc[0, "label"] = None  # The features of the other rows must not shift.
+    finished = audit(tmp_path, frame, label="label", features="x.npy", split="split")
+    assert [suspect["column"] for suspect in finished.summary["suspects"]] == ["style"]
+    assert finished.summary["next"][0]["command"].endswith("--group style")
+    axis = next(d for d in finished.findings["directions"] if d["source"] == "data")
+    styles = [{*frame["style"][1:].iloc[end["rows"]]} for end in axis["ends"]]
+    assert styles in ([{0}, {1}], [{1}, {0}]) and axis["shares"]["erm"] > 0.5
+    own, by_axes = finished.findings["mixing"][:2]
+    assert (own["rank"], own["p_perp_pc"]) == (1, 0)
+    assert own["p_pc"] == own["p_pc_ceiling"] == pytest.approx(50, abs=5)
+    assert by_axes["curve"][-1] == 0
+    found = predictions(finished.folder, tmp_path / "rows.csv", "--features", features)
+    assert found.equals(predictions(finished.folder, features))
+    assert (found == frame["label"])[1:420].mean() > 0.85
+    with pytest.raises(ValueError, match="have 3 features, and the model takes 12"):
+        load_model(finished.folder).predict(x[:, :3])
+
+
+def test_images_are_shown_and_their_model_stands_alone(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = biased(100, rng).assign(path=[f"photos/{row}.png" for row in range(100)])
+    (tmp_path / "set" / "photos").mkdir(parents=True)
+    for row in frame.itertuples():
+        colour = np.array([150 * row.label, 150 * row.style, 0])
+        pixels = (colour + rng.integers(100, size=(32, 32, 3))).astype(np.uint8)
+        Image.fromarray(pixels).save(tmp_path / "set" / row.path)
+    backbone = write_tiny_resnet(tmp_path / "backbone")
+    options = {"file": str(tmp_path / "set/rows.csv"), "image": "path", "backbone": str(backbone)}
+    finished = audit(tmp_path, frame, label="label", group="style", split="split", **options)
+    shown = re.findall(r'<img src="data:image/jpeg;base64,[^"]+" alt="([^"]+)"', finished.page)
+    ends = [row for end in finished.findings["directions"][0]["ends"] for row in end["rows"]]
+    assert shown[:12] == frame["path"][ends].tolist()
+
+    def extractions(**more):
+        return [run.key for run in plan(**options, **more).runs if run.stage == "extract"]
+
+    assert extractions(label="label") == extractions(label="style", seed=1) != []
+    shutil.rmtree(backbone)
+    shutil.rmtree(tmp_path / "results")
+    right = predictions(finished.folder, options["file"]) == frame["label"]
+    summary = finished.summary
+    assert right[70:].mean() == summary["methods"][summary["chosen"]]["accuracy"] > 0.8
+
+
+def test_texts_can_go_through_an_encoder(tmp_path):
+    frame, backbone = reviews(80), write_tiny_text_encoder(tmp_path / "backbone")
+    options = {"label": "label", "text": "text", "split": "split", "group": "style"}
+    summary = (finished := audit(tmp_path, frame, backbone=str(backbone), **options)).summary
+    model = load_model(finished.folder)
+    assert model.score(frame[56:], frame["label"][56:]) == pytest.approx(
+        summary["methods"][summary["chosen"]]["accuracy"]
+    )
+    assert len(np.unique(model.predict_proba(frame["text"][:10])[:, 0])) == 10

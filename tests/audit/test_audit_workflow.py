@@ -1,0 +1,128 @@
+"""The command, the config and the Python entry, through real Snakemake and MLflow."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from biaslab.audit import run_audit
+from biaslab.audit._api import _save_frame
+from biaslab.data._table_files import read_table
+
+SOURCE = str(Path(__file__).parents[2] / "workflow")
+LABEL, OUT = "paid (%)", "an {odd} $out"
+
+
+def biaslab(folder, *arguments):
+    command, environment = [sys.executable, "-m", "biaslab"], os.environ | {"PYTHONPATH": SOURCE}
+    done = subprocess.run(
+        [*command, *arguments], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def record_times(folder):
+    return {
+        path: path.stat().st_mtime_ns for path in folder.glob("results/store/*/*/*/record.json")
+    }
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 3)).round(3), columns=[*"abc"])
+    table[LABEL] = (table.sum(axis=1) > 0).astype(int)
+    return table.assign(side=rng.choice(["left", "right"], 200, p=[0.8, 0.2]))
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory, frame):
+    """A folder in which a study was exported before, and the command's output there."""
+    folder = tmp_path_factory.mktemp("audit")
+    (folder / "results/.pipeline").mkdir(parents=True)
+    (folder / "results/report.html").write_text("a study's")
+    (folder / "results/.pipeline/exports.json").write_text('["results/report.html"]')
+    _save_frame(frame, folder / "results/frames/loans.parquet")
+    options = ["--label", LABEL, "--group", "side", "--out", OUT]
+    return folder, biaslab(folder, "audit", "results/frames/loans.parquet", *options)
+
+
+def test_the_command_shows_progress_and_a_summary_and_leaves_studies_alone(ran):
+    folder, done = ran
+    summary = json.loads((folder / OUT / "summary.json").read_bytes())
+    assert "Fitting and comparing models" in done.stderr and len(done.stderr.splitlines()) < 10
+    assert summary["headline"] in done.stdout and f"{OUT}/report.html" in done.stdout
+    assert summary["suspects"] == []
+    assert (folder / "results/report.html").read_text() == "a study's"
+
+
+def test_mlflow_has_each_method_and_loads_the_model(ran, frame):
+    folder, _ = ran
+    summary = json.loads((folder / OUT / "summary.json").read_bytes())
+    client = mlflow.MlflowClient(f"sqlite:///{folder}/results/mlflow.db")
+    runs = client.search_runs([client.get_experiment_by_name("audit_loans").experiment_id])
+    (parent,) = [run for run in runs if run.data.tags["kind"] == "audit"]
+    assert {r.info.run_name: r.data.metrics for r in runs if r is not parent} == summary["methods"]
+    assert parent.data.params["label"] == LABEL
+    assert not [*(folder / "results/mlartifacts").rglob("*.parquet")]
+    for place in (str(folder / OUT / "model"), f"{parent.info.artifact_uri}/model"):
+        predicted = mlflow.pyfunc.load_model(place).predict(frame.drop(columns=LABEL))
+        assert (predicted == frame[LABEL]).mean() > 0.9
+
+
+def test_a_frame_shares_the_cache_and_gets_lost_files_back(ran, frame, monkeypatch):
+    folder, _ = ran
+    monkeypatch.chdir(folder)
+    before, written = record_times(folder), (folder / OUT / "summary.json").read_bytes()
+    (folder / OUT / "summary.json").unlink()
+    found = run_audit(frame, LABEL, group="side", name="loans", out=OUT)
+    assert record_times(folder) == before
+    assert found.summary == json.loads(written) and found.report.is_file()
+    assert found.model.score(frame, frame[LABEL]) > 0.9
+
+
+def test_the_config_names_the_same_audit(ran):
+    folder, _ = ran
+    entry = {"file": "results/frames/loans.parquet", "label": LABEL, "group": "side"}
+    audits = {"loans": entry | {"out": OUT}, "second": entry | {"method": "erm"}}
+    (folder / "mine.yaml").write_text(yaml.safe_dump({"audits": audits}))
+    targets = ["audit_loans", "audit_second"]
+    done = biaslab(folder, "run", "--dry-run", "--configfile", "mine.yaml", *targets)
+    jobs = [
+        line.split(": ")[1]
+        for line in (done.stdout + done.stderr).splitlines()
+        if line[:4] == "Job "
+    ]
+    assert [job for job in jobs if "_" in job] == [
+        "evaluate_audit second",
+        "figure_audit second",
+        "report_audit second",
+        "export_audit second",
+    ]
+
+
+def test_a_job_that_fails_gives_its_own_message(ran, frame, monkeypatch):
+    monkeypatch.chdir(ran[0])
+    with pytest.raises(ValueError, match=r"^blind_trees does not suit these rows.*erm, [\w ,]+\.$"):
+        run_audit(frame, LABEL, group="side", name="other", method="blind_trees")
+
+
+def test_any_frame_can_be_saved(tmp_path):
+    columns = {
+        0: [1, "two", None],
+        "when": pd.to_datetime(["2024-01-02", None, "2024-03-04"]),
+        "kind": pd.Categorical(["a", None, "b"]),
+        "count": pd.array([1, None, 3], "Int64"),
+    }
+    _save_frame(pd.DataFrame(columns, index=[5, 5, 7]).assign(x=1.5), tmp_path / "rows.parquet")
+    read = read_table(tmp_path / "rows.parquet", ["0"])
+    assert read.iloc[0, [0, 2, 3]].tolist() == ["1", "a", 1]
+    assert read["when"].iloc[2].startswith("2024-03-04")
