@@ -68,44 +68,56 @@ def baseline_scores(task: Task, seed: int) -> dict[str, float]:
         methods["reweighted_logistic_refitted"] = _reweighted(
             data, fits[best](), data.x, np.r_[train, val]
         )
-        models: list[Any] = [*linear]
+        plain: list[tuple[Any, Any]] = [(model, data.x) for model in linear]
         if kind == "table":
             boosted = partial(HistGradientBoostingClassifier, early_stopping=False)
             trees = [partial(boosted, max_leaf_nodes=leaves) for leaves in (4, 31)]
-            models += trees
-            blind = _matrix(task, train, without=task.group)
-            for name, x in {"reweighted_trees": data.x, "blind_trees": blind}.items():
+            table = _for_trees(frame.drop(columns=["label", "split"]))
+            plain += [(tree, table) for tree in trees]
+            inputs = {"reweighted_trees": table, "blind_trees": table.drop(columns=task.group)}
+            for name, x in inputs.items():
                 methods[name] = data.best(_reweighted(data, tree(), x, train) for tree in trees)
-        methods["fairlearn"] = data.best(_thresholds(data, models, seed))
+        methods["fairlearn"] = data.best(_thresholds(data, plain, seed))
         methods |= _on_tensors(data, seed)
         return {name: data.score(predict, test) for name, predict in methods.items()}
 
 
-def _matrix(task: Task, train: np.ndarray, without: str | None = None) -> Any:
+def _matrix(task: Task, train: np.ndarray) -> Any:
     if task.text:
         texts = task.frame[task.text]
         return TfidfVectorizer(min_df=3, sublinear_tf=True).fit(texts[train]).transform(texts)
     if task.features is not None:
         return StandardScaler().fit(task.features[train]).transform(task.features)
-    table = task.frame.drop(columns=["label", "split", *([without] if without else [])])
+    table = task.frame.drop(columns=["label", "split"])
     numbers = table.select_dtypes("number")
     scaled = np.nan_to_num(StandardScaler().fit(numbers.iloc[train]).transform(numbers))
     one_hot = pd.get_dummies(table.drop(columns=numbers.columns).fillna("?"))
     return np.hstack([scaled, one_hot], dtype=np.float32)
 
 
+def _for_trees(table: pd.DataFrame) -> pd.DataFrame:
+    """Words as categories. Many different numbers become 250 ranks, which are quicker to bin."""
+    numbers = table.select_dtypes("number")
+    ranks = numbers.apply(lambda c: c if c.nunique() < 250 else (250 * c.rank(pct=True)).round())
+    return pd.concat([ranks, table.drop(columns=numbers.columns).astype("category")], axis=1)
+
+
+def _rows(x: Any, rows: np.ndarray) -> Any:
+    return x.iloc[rows] if isinstance(x, pd.DataFrame) else x[rows]
+
+
 def _reweighted(data: _Data, model: Any, x: Any, rows: np.ndarray) -> Predictor:
     weights = compute_sample_weight("balanced", data.groups[rows])
-    model.fit(x[rows], data.y[rows], sample_weight=weights)
-    return lambda others: model.predict(x[others])
+    model.fit(_rows(x, rows), data.y[rows], sample_weight=weights)
+    return lambda others: model.predict(_rows(x, others))
 
 
-def _thresholds(data: _Data, models: list[Any], seed: int) -> Iterator[Predictor]:
+def _thresholds(data: _Data, models: list[tuple[Any, Any]], seed: int) -> Iterator[Predictor]:
     """Equalized odds with balanced accuracy, the setting that suits the worst group."""
     # fairlearn takes no sparse rows, so it is given each plain model's scores.
-    for make in models:
-        model = make().fit(data.x[data.train], data.y[data.train])
-        scores = model.predict_proba(data.x)[:, 1:]
+    for make, x in models:
+        model = make().fit(_rows(x, data.train), data.y[data.train])
+        scores = model.predict_proba(x)[:, 1:].astype(float)
         optimiser = ThresholdOptimizer(
             estimator=LogisticRegression().fit(scores[data.train], data.y[data.train]),
             constraints="equalized_odds",
@@ -133,7 +145,7 @@ def _on_tensors(data: _Data, seed: int) -> dict[str, Predictor]:
     start, scale = linear_classifier(x.shape[1], seed=seed), float(x.square().sum(1).mean())
     torch.nn.init.zeros_(start.head.weight)  # type: ignore[arg-type]
     schedules = [
-        Schedule(steps=200, optimiser="sgd", learning_rate=1 / scale, l2=l2 * scale)
+        Schedule(steps=150, optimiser="sgd", learning_rate=1 / scale, l2=l2 * scale)
         for l2 in (1e-5, 1e-3)
     ]
     fits = [fit for s in schedules for fit in train_group_dro(start, train, None, s, seed=seed)]

@@ -36,7 +36,8 @@ def test_copied_trees_and_weights_score_new_rows_as_scikit_learn_does(classes):
     old, new = design.take(np.arange(500)), design.take(np.arange(500, 700))
 
     trees = fit_trees(old, y[:500], weights, classes, leaves=4, seed=0)
-    reference = HistGradientBoostingClassifier(max_leaf_nodes=4).fit(old.binned, y[:500], weights)
+    reference = HistGradientBoostingClassifier(max_leaf_nodes=4, max_iter=50, learning_rate=0.2)
+    reference.fit(old.binned, y[:500], weights)
     expected = as_two_columns(reference.decision_function(new.binned))
     np.testing.assert_allclose(trees(new), expected, atol=1e-4)
 

@@ -12,10 +12,10 @@ from biaslab.audit._encoders import MOST_LEVELS, Design
 from biaslab.audit._scorer import Forest, Scorer, in_rank_order
 
 # By leaves. The middle one is held back strongly, for small tables.
-_TREES = {
-    4: {},
-    8: {"max_iter": 60, "min_samples_leaf": 100, "l2_regularization": 10, "max_features": 0.5},
-    31: {},
+_TREES: dict[int, dict[str, float]] = {
+    4: {"max_iter": 50},
+    8: {"max_iter": 30, "min_samples_leaf": 100, "l2_regularization": 10, "max_features": 0.5},
+    31: {"max_iter": 40},
 }
 # Rows of evidence that a category needs before it moves away from the average.
 _PRIOR_ROWS = 10
@@ -60,7 +60,7 @@ def fit_trees(
     ranks = category_ranks(design.binned[:, ranked], y, weights)
     cells = in_rank_order(design.binned, ranked, ranks)
     cells[:, list(hidden)] = 0
-    options = {"max_leaf_nodes": leaves, **_TREES[leaves]}
+    options = {"max_leaf_nodes": leaves, "learning_rate": 0.2, **_TREES[leaves]}
     options["min_samples_leaf"] = min(options.get("min_samples_leaf", 20), max(len(y) // 20, 2))
     model = boosted_trees(cells, y, weights, seed, **options)
     outputs = _outputs(model.classes_, classes)

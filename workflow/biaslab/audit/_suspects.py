@@ -74,7 +74,9 @@ def _dominant(reliance: Reliance, rows: int) -> int | None:
     return first if reliance.lost[first] >= least else None
 
 
-def _masked(probe: Probe, whole: Reliance, alone: dict[int, float], rows: int) -> dict[int, list[int]]:
+def _masked(
+    probe: Probe, whole: Reliance, alone: dict[int, float], rows: int
+) -> dict[int, list[int]]:
     """Columns that each dominate once the others are gone, with those others.
 
     Two true causes do that too, but they add up, so neither is nearly enough alone.
