@@ -133,6 +133,77 @@ simplicity:
     widths: [16, 32, 64, 128, 256]
     pool: 2
 
+# Sized for 5,000 digits, which the authors' network would memorise. paper.yaml has their sizes.
+features:
+  experiments: [two_bit, frozen, unfrozen, erm_length, rounds, groups, saliency]
+  # Each data set takes the keys below, except those that it sets itself.
+  data:
+    cmnist_025: {}
+    cmnist_01: {feat: {rounds: 3}}
+  dataset: null
+  digits: bundled
+  backbone: null
+  fine_tune: false
+  augment: true
+  resources: {}
+  width: 32
+  depth: 2
+  training: {learning_rate: 0.004, l2: 0.001, batch_size: null, sets_per_batch: null, optimiser: adam,
+             max_gradient_norm: null, mixed_precision: true}
+  checkpoint_every: null
+  erm: {steps: 50}
+  feat: {rounds: 2, first_steps: 50, later_steps: 75, retention: 0.01, carry: sum, include_right: false, stop_below: null}
+  bonsai: {rounds: [50, 100], steps: 100, learning_rate: null, l2: null}
+  dfr: {inverse_penalties: [1, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01], refits: 20}
+  frozen:
+    learners: [random, erm, feat, ifeat, bonsai]
+    objectives: [erm, irmv1, vrex, irmx, ib_irm, clove, iga, fishr, group_dro, dfr, dfr_s]
+    strengths: [100, 1000, 10000, 100000]
+    step_sizes: [0.01]
+    steps: 400
+    every: 10
+    learning_rate: 0.01
+    batch_size: null
+  unfrozen:
+    learners: [erm, ifeat]
+    objectives: [erm, irmv1, vrex, irmx, ib_irm, clove, iga, fishr, group_dro]
+    strengths: [10000]
+    step_sizes: [0.01]
+    steps: 40
+    every: 10
+    learning_rate: 0.004
+    anneal_steps: 0
+    bottleneck: 0.001
+  erm_length: {steps: [0, 25, 50, 75, 250], objectives: [irmv1, vrex]}
+  rounds: {rounds: 3, retentions: [0, 0.01, 1], objectives: [vrex]}
+  groups:
+    methods: [erm, rwy, suby, rwg, subg, group_dro, dfr, jtt, afr, self, xrm]
+    steps: 60
+    every: 10
+    group_dro: {step_sizes: [0.1]}
+    jtt: {first_steps: [20], repeats: [5]}
+    afr: {gammas: [1, 2, 4], anchors: [0], head_steps: 100, head_learning_rate: 0.1}
+    self: {ranking: early, early_share: 0.1, dropout: 0.5, counts: [20, 100], head_steps: 100, head_learning_rates: [0.01]}
+    xrm: {twin_steps: 30, twin_learning_rates: [0.004], step_sizes: [0.1]}
+  two_bit:
+    alpha: 0.25
+    betas: [0.1, 0.2]
+    control: {alpha: 0.1, betas: [0.2, 0.25]}
+    rows: 2500
+    dimension: 50
+    noise: 0.01
+    width: 4
+    scale: 0.01
+    erm_steps: 200
+    erm_learning_rate: 0.5
+    irm_steps: 4000
+    short_irm_steps: 300
+    irm_learning_rate: 1
+    strength: 1.0e+8
+    weak_strength: 100
+    pretraining_steps: [1, 2, 3, 5]
+    spurious_starts: [1, 1.5, 1.73]
+
 # Every value in this section is ours.
 sensing:
   experiments: [trajectories, phase, by_heterogeneity, by_step_size, by_batch_size, small_batch,

@@ -16,6 +16,7 @@ from biaslab.methods._sets import everything
 from biaslab.methods.inference import apply_in_batches
 from biaslab.methods.rows import LabelledRows
 from biaslab.methods.schedule import Monitor, Schedule, Tensors, Trained
+from biaslab.models._sparse_inputs import pack_if_sparse
 from biaslab.models.classifier import Classifier
 
 # From the draw, its features and the step.
@@ -58,7 +59,9 @@ def descend(
     if monitor.checkpoints is not None and phase.name in monitor.checkpoints:
         progress.restore(monitor.checkpoints[phase.name])
     sampler = Sampler(rows, sets, schedule, like, phase.seed, phase.name)
-    kept = _snapshot_steps(monitor, schedule.steps)
+    if not (schedule.batch_size or phase.frozen or schedule.mixed_precision):
+        pack_if_sparse(model.featurizer, sampler(0).x)
+    kept = snapshot_steps(monitor, schedule.steps)
     model.eval()
     if 0 in kept and not progress.step:
         progress.snapshots[0] = _snapshot(model, monitor)
@@ -69,7 +72,8 @@ def descend(
             draw = sampler(step)
             features = draw.x if phase.frozen else _features(model, draw.x, schedule, like)
             if step == 0:
-                _require_a_logit_per_class(model, features, rows)
+                logits = apply_in_batches(model.head, features[:1].detach())[0]
+                require_a_logit_per_class(logits.shape[-1] if logits.ndim else 1, rows)
             value = loss(draw, features, step)
             optimiser.zero_grad()
             value.backward()
@@ -127,15 +131,14 @@ def _optimiser(parameters: list[nn.Parameter], schedule: Schedule) -> torch.opti
     return torch.optim.Adam(parameters, schedule.learning_rate, fused=fused)
 
 
-def _require_a_logit_per_class(model: Classifier, features: Tensor, rows: LabelledRows) -> None:
+def require_a_logit_per_class(logits: int, rows: LabelledRows) -> None:
     """On a GPU, a label that is out of range would end in an assertion that names nothing."""
-    logits = apply_in_batches(model.head, features[:1].detach())[0]
-    classes, largest = max(2, logits.shape[-1] if logits.ndim else 1), int(rows.y.max())
+    classes, largest = max(2, logits), int(rows.y.max())
     if largest >= classes:
         raise ValueError(f"y goes up to {largest}, but the head tells {classes} classes apart.")
 
 
-def _snapshot_steps(monitor: Monitor, steps: int) -> set[int]:
+def snapshot_steps(monitor: Monitor, steps: int) -> set[int]:
     every = monitor.snapshots
     return set(every) if isinstance(every, Collection) else {*range(every, steps, every), steps}
 

@@ -12,7 +12,7 @@ from biaslab.methods._sampler import Draw
 from biaslab.models._logits import log_probabilities, predict
 from biaslab.models.classifier import Classifier
 
-_KERNEL_WIDTH = 0.4
+KERNEL_WIDTH = 0.4
 
 
 @dataclass
@@ -86,7 +86,7 @@ def clove(batch: Batch) -> Tensor:
     values = []
     for p, a in zip(*(batch.by_environment(v, -1) for v in (confidence, gaps)), strict=True):
         order = p.detach().argsort(-1)
-        a, growth = a.gather(-1, order), (p.gather(-1, order) / _KERNEL_WIDTH).exp()
+        a, growth = a.gather(-1, order), (p.gather(-1, order) / KERNEL_WIDTH).exp()
         pairs = a * (2 * (a * growth).cumsum(-1) / growth - a)
         values.append(pairs.sum(-1) / p.shape[-1] ** 2)
     return torch.stack(values).sum(0)

@@ -8,15 +8,27 @@ from itertools import groupby
 import torch
 from torch import Tensor, nn
 
-from biaslab.methods._descent import Phase, descend, featurized
+from biaslab.methods._descent import (
+    Phase,
+    descend,
+    featurized,
+    require_a_logit_per_class,
+    snapshot_steps,
+)
+from biaslab.methods._head_adam import adam_steps
+from biaslab.methods._head_gradients import Design
 from biaslab.methods._losses import row_losses
 from biaslab.methods._penalties import Batch
 from biaslab.methods._sampler import Draw
+from biaslab.methods.inference import take
 from biaslab.methods.objectives import Losses, Objective, environments
 from biaslab.methods.rows import LabelledRows, NotApplicable
-from biaslab.methods.schedule import Monitor, Schedule
+from biaslab.methods.schedule import Monitor, Schedule, Tensors
 from biaslab.models._heads import linear_from
 from biaslab.models.classifier import Classifier
+
+# Runs of objectives that differ only in their strength.
+_Kinds = list[list[Objective]]
 
 
 @dataclass(frozen=True)
@@ -75,10 +87,24 @@ def train_heads(
         raise NotApplicable("Only linear heads share a matrix. Use train_objective(frozen=True).")
     if schedule.max_gradient_norm or not objectives:
         raise ValueError("A sweep needs objectives, and no max_gradient_norm, which couples them.")
-    heads, sets = _Heads(model.head, len(objectives)), environments(rows, objectives)
-    kinds = groupby(objectives, lambda each: replace(each, strength=0))
-    parts = [Losses(list(same), len(sets), heads.weight) for _, same in kinds]
-    counts = [len(part.objectives) for part in parts]
+    sets, watch = environments(rows, objectives), monitor or Monitor()
+    kinds = [list(same) for _, same in groupby(objectives, lambda each: replace(each, strength=0))]
+    like = model.head.weight
+    is_plain = (schedule.batch_size, schedule.optimiser, watch.checkpoints) == (None, "adam", None)
+    in_numpy = like.device.type == "cpu" and like.dtype in (torch.float32, torch.float64)
+    train = _in_closed_form if is_plain and in_numpy and len(like) == 1 else _by_autograd
+    phase = Phase("heads", schedule, seed, watch, frozen=True)
+    kept = train(model.head, featurized(model, rows), sets, kinds, phase)
+    weights, biases = (torch.stack([s[name] for s in kept.values()]) for name in ("weight", "bias"))
+    return HeadSweep(model.featurizer, objectives, list(kept), weights, biases)
+
+
+def _by_autograd(
+    start: nn.Linear, rows: LabelledRows, sets: list[Tensor], kinds: _Kinds, phase: Phase
+) -> dict[int, Tensors]:
+    schedule, counts = phase.schedule, [len(kind) for kind in kinds]
+    heads = _Heads(start, sum(counts))
+    parts = [Losses(kind, len(sets), heads.weight) for kind in kinds]
 
     @cache
     def decay(divisors: tuple[float, ...]) -> Tensor:
@@ -96,10 +122,30 @@ def train_heads(
         weights = decay(tuple(divisor for part in parts for divisor in part.divisors(step)))
         return (torch.cat(values) + weights * norms).sum()
 
-    watch = replace(monitor or Monitor(), observe=lambda _: heads.state_dict())
-    state = {f"group weights {index}": part.log_weights for index, part in enumerate(parts)}
-    phase = Phase("heads", replace(schedule, l2=0), seed, watch, frozen=True, state=state)
-    trained = descend(Classifier(nn.Identity(), heads), featurized(model, rows), sets, loss, phase)
-    kept = trained.snapshots | {schedule.steps: heads.state_dict()}
-    weights, biases = (torch.stack([s[name] for s in kept.values()]) for name in ("weight", "bias"))
-    return HeadSweep(model.featurizer, objectives, list(kept), weights, biases)
+    own = replace(
+        phase,
+        schedule=replace(schedule, l2=0),
+        monitor=replace(phase.monitor or Monitor(), observe=lambda _: heads.state_dict()),
+        state={f"group weights {index}": part.log_weights for index, part in enumerate(parts)},
+    )
+    trained = descend(Classifier(nn.Identity(), heads), rows, sets, loss, own)
+    return trained.snapshots | {schedule.steps: heads.state_dict()}
+
+
+def _in_closed_form(
+    start: nn.Linear, rows: LabelledRows, sets: list[Tensor], kinds: _Kinds, phase: Phase
+) -> dict[int, Tensors]:
+    require_a_logit_per_class(1, rows)
+    steps, monitor, order = phase.schedule.steps, phase.monitor or Monitor(), torch.cat(sets)
+    features, y = take(rows.x, order, start.weight).detach().numpy(), rows.y[order].numpy()
+    design = Design(features, y, [len(each) for each in sets], start.bias is not None)
+    heads, wanted = _Heads(start, sum(map(len, kinds))), {*snapshot_steps(monitor, steps), steps}
+    kept = {0: dict(heads.state_dict())} if 0 in wanted else {}
+    first = torch.cat([heads.weight[0, 0], heads.bias[0]]).detach().numpy()
+    for step, weights in enumerate(adam_steps(design, first, kinds, phase.schedule), 1):
+        if step in wanted:
+            both = torch.from_numpy(weights)
+            kept[step] = {"weight": both[:, None, :-1], "bias": both[:, -1:]}
+        if monitor.progress:
+            monitor.progress(phase.name, step, steps)
+    return kept

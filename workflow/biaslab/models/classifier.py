@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from biaslab._numeric import require_counts
 from biaslab.models._random import generator
+from biaslab.models._sparse_inputs import InputLayer
 
 
 class Classifier(nn.Module):
@@ -27,7 +28,8 @@ def mlp_classifier(
     require_counts(inputs=inputs, width=width, depth=depth)
     layers: list[nn.Module] = []
     for index in range(depth):
-        layers += [_linear(width if index else inputs, width, seed, f"layer {index}"), nn.ReLU()]
+        layer = nn.Linear(width, width) if index else InputLayer(inputs, width)
+        layers += [_initialised(layer, seed, f"layer {index}"), nn.ReLU(inplace=True)]
     return Classifier(nn.Sequential(*layers), linear_head(width, classes, seed=seed))
 
 
@@ -40,11 +42,10 @@ def linear_head(width: int, classes: int = 2, *, seed: int = 0) -> nn.Linear:
     require_counts(width=width, classes=classes)
     if classes < 2:
         raise ValueError("A classifier needs at least two classes.")
-    return _linear(width, 1 if classes == 2 else classes, seed, "head")
+    return _initialised(nn.Linear(width, 1 if classes == 2 else classes), seed, "head")
 
 
-def _linear(inputs: int, outputs: int, seed: int, purpose: str) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
+def _initialised(layer: nn.Linear, seed: int, purpose: str) -> nn.Linear:
     nn.init.xavier_uniform_(layer.weight, generator=generator(seed, purpose))
     nn.init.zeros_(layer.bias)
     return layer

@@ -10,6 +10,7 @@ _GREEK = {
     "γ": "gamma",
     "η": "eta",
     "θ": "theta",
+    "λ": "lambda",
     "μ": "mu",
     "ξ": "xi",
     "σ": "sigma",

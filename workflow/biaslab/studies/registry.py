@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 STUDIES = {
     "simplicity": "biaslab.studies.simplicity.plan:STUDY",
+    "features": "biaslab.studies.features.plan:STUDY",
     "sensing": "biaslab.studies.sensing.plan:STUDY",
     "sharpness": "biaslab.studies.sharpness.plan:STUDY",
     "momentum": "biaslab.studies.momentum.plan:STUDY",

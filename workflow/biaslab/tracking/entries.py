@@ -205,7 +205,8 @@ def _place(spec: Mapping[str, Any]) -> str:
     """The folder of a stored run among its MLflow run's artifacts."""
     if spec["stage"] == "generate" and spec["trial"]:
         return f"seed_{spec['trial']['seed']}"
-    return spec["entry"].rpartition(":")[2] if spec["stage"] == "evaluate" else spec["stage"]
+    by_function = spec["stage"] in ("train", "evaluate")
+    return spec["entry"].rpartition(":")[2] if by_function else spec["stage"]
 
 
 def _provenance(record: Record | None) -> dict[str, str]:

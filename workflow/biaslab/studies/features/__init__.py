@@ -1,0 +1,1 @@
+"""What pre-training learns, and what OOD objectives and group methods make of it."""

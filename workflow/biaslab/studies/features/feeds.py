@@ -1,0 +1,102 @@
+"""Plan how a data set reaches the runs that train on it and judge them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from biaslab._errors import UserError
+from biaslab.pipeline.spec import Run, Trial
+from biaslab.studies._backbones.planning import BackboneParts, backbone_parts, feature_inputs
+from biaslab.studies._corpora.planning import corpus_facts, corpus_run
+from biaslab.studies.features.registry import COLOURED, PACKAGE, STUDY_NAME
+from biaslab.studies.features.setup import Setup
+
+# Which splits a set has is known only once it is read, except that these have an official id_val.
+_WITH_ID_VAL = ("camelyon17", "fmow", "iwildcam", "amazon")
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A run that builds the model merges in `parts`, and calls `source`.
+
+    `saliency` is the entry that draws its maps, with the parts that it needs besides.
+    """
+
+    data: Run
+    parts: BackboneParts
+    source: str
+    judge: str
+    judge_params: Mapping[str, Any]
+    saliency: tuple[str, BackboneParts] | None
+
+
+def feed(config: Any, name: str, setup: Setup, seed: int) -> Feed:
+    assert setup.dataset
+    if setup.dataset in COLOURED:
+        return _coloured(config, name, setup, seed)
+    try:
+        facts = corpus_facts(config, setup.dataset)
+    except UserError as error:
+        raise UserError(f"features.data.{name}: {error}") from None
+    if facts.kind == "text" and not setup.backbone:
+        raise UserError(
+            f"features.data.{name}.backbone: {setup.dataset} holds texts. Name a text encoder, "
+            "such as distilbert/distilbert-base-uncased."
+        )
+    corpus = corpus_run(config, setup.dataset)
+    backbone = backbone_parts(config, setup.backbone) if setup.backbone else None
+    known = {"id_val": _has_id_val(config, setup.dataset)}
+    if backbone and setup.fine_tune:
+        params = {**backbone.params, **known, "augment": setup.augment and facts.kind == "image"}
+        parts = BackboneParts(params, backbone.inputs, backbone.files, backbone.places)
+    else:
+        splits = ["train", "val", "test", *["id_val"] * known["id_val"]]
+        features = feature_inputs(config, corpus, setup.backbone, splits)
+        parts = BackboneParts(_network(setup) | known, features)
+    return Feed(
+        corpus,
+        parts,
+        f"{PACKAGE}.real:{'fine_tuned' if setup.fine_tune else 'extracted'}",
+        f"{PACKAGE}.evaluate.real:judge",
+        {"title": facts.title, "pretrained": setup.fine_tune, **known},
+        ("class_maps:class_maps", backbone) if backbone and facts.kind == "image" else None,
+    )
+
+
+def _coloured(config: Any, name: str, setup: Setup, seed: int) -> Feed:
+    trial, inputs, calls = Trial("data", name, {}, seed), {}, {}
+    if setup.digits != "bundled":
+        try:
+            inputs["digits"] = corpus_run(config, setup.digits)
+        except UserError as error:
+            raise UserError(f"features.digits is bundled or a data set. {error}") from None
+        calls["digits"] = f"{PACKAGE}.digits:stored_digits"
+    data = Run(
+        study=STUDY_NAME,
+        stage="generate",
+        name=trial.name,
+        job=setup.digits,
+        entry=f"{PACKAGE}.generate:coloured",
+        params={"variant": COLOURED[str(setup.dataset)]},
+        inputs=inputs,
+        calls=calls,
+        trial=trial,
+    )
+    return Feed(
+        data,
+        BackboneParts(_network(setup)),
+        f"{PACKAGE}.coloured:source",
+        f"{PACKAGE}.evaluate.coloured:judge",
+        {},
+        ("saliency:saliency", BackboneParts()),
+    )
+
+
+def _network(setup: Setup) -> dict[str, Any]:
+    return {"model": setup.model_dump(include={"width", "depth"})}
+
+
+def _has_id_val(config: Any, dataset: str) -> bool:
+    own = config.datasets.get(dataset)
+    published = dataset if own is None else own.form == "source" and (own.source or dataset)
+    return published in _WITH_ID_VAL

@@ -1,0 +1,1 @@
+"""The figures. Each reads only what the evaluate stage wrote."""

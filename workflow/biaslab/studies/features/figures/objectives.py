@@ -1,0 +1,78 @@
+"""The objectives on each kind of frozen features, and the group methods."""
+
+import numpy as np
+
+from biaslab.pipeline.task import Task
+from biaslab.report.scores import select
+from biaslab.report.style import PAGE_WIDTH, bars, legend, panels, save_figure
+from biaslab.studies.features import labels
+from biaslab.studies.features.figures import common
+
+_LABEL_COLOURS = {
+    "none": common.SKY,
+    "tuning": common.PINK,
+    "validation": common.PURPLE,
+    "training": common.BROWN,
+}
+_GROUP_METRICS = {
+    "worst_group_accuracy": "Worst-group accuracy (%)",
+    "accuracy": "Accuracy at the test mix (%)",
+    "accuracy_at_training_mix": "Accuracy at the training mix (%)",
+}
+
+
+def objectives(task: Task) -> None:
+    facts, rule = labels.about(task), labels.main_rule(task)
+    names = labels.learner_names(facts)
+    scores = select(labels.in_percent(task), metric="test_score", rule=rule, method=list(names))
+    scores = scores[scores["objective"] != "dfr_s"]
+    shown = [name for name in labels.OBJECTIVES if name in set(scores["objective"])]
+    figure, (axis,) = panels(height=3.1)
+    figure.set_figwidth(PAGE_WIDTH)
+    learners = scores.groupby("method", sort=False)
+    shifts = 0.14 * (np.arange(learners.ngroups) - (learners.ngroups - 1) / 2)
+    for shift, marker, (method, rows) in zip(shifts, "os^Dv", learners, strict=False):
+        values = rows.groupby("objective")["value"].agg(["mean", "min", "max"]).reindex(shown)
+        x, name = np.arange(len(shown)) + shift, names[str(method)]
+        axis.vlines(x, values["min"], values["max"], color=common.COLOURS[name], linewidth=0.9)
+        axis.plot(x, values["mean"], marker, color=common.COLOURS[name], markersize=3.5, label=name)
+    common.draw_references(axis, facts)
+    axis.set_xticks(range(len(shown)), [labels.OBJECTIVES[name] for name in shown])
+    axis.set(xlabel="Objective of the head", ylabel=common.score_label(facts))
+    legend(figure, 7)
+    caption = (
+        f"{facts['title']}: heads on each kind of frozen features, chosen by {labels.RULES[rule]}. "
+        "Marks are means, and lines the range over seeds. Look for which features lift the "
+        "penalties above chance: a score at chance is a collapse, even where it beats ERM."
+    )
+    save_figure(task, figure, scores, caption)
+
+
+def groups(task: Task) -> None:
+    facts, every = labels.about(task), labels.in_percent(task)
+    needs = {each["method"]: each["group_labels"] for each in labels.evaluations(task)}
+    scores = select(every, rule="worst_group", metric=list(_GROUP_METRICS))
+    order = list(labels.GROUP_LABELS)
+    scores = scores.sort_values(
+        "method", key=lambda names: names.map(needs).map(order.index), kind="stable"
+    )
+    colours = {labels.GROUP_METHODS[name]: _LABEL_COLOURS[need] for name, need in needs.items()}
+    metrics = [name for name in _GROUP_METRICS if name in set(scores["metric"])]
+    figure, axes = panels(max(len(metrics), 1), height=1.1 + 0.19 * len(needs), sharey=True)
+    for axis, metric in zip(axes, metrics, strict=False):
+        rows = select(scores, metric=metric)
+        named = rows.assign(method=rows["method"].map(labels.GROUP_METHODS))
+        bars(axis, named, "method", colours | {"ERM": common.BLUE})
+        axis.set(xlabel=_GROUP_METRICS[metric], xlim=(0, 100))
+    for need in [need for need in order if need in needs.values()]:
+        label = f"Group labels: {labels.GROUP_LABELS[need]}"
+        axes[0].fill_between([], [], color=_LABEL_COLOURS[need], label=label)
+    for axis in axes:
+        common.draw_references(axis, facts, upright=True)
+    legend(figure, 3)
+    caption = (
+        f"{facts['title']}: each group method on the test rows, with a dot per seed. Steps and "
+        "settings are chosen by the worst validation group, which for XRM is one that it inferred. "
+        "Look for what each kind of group label buys, and what it costs at the training mix."
+    )
+    save_figure(task, figure, scores, caption)

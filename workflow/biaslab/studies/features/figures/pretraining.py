@@ -1,0 +1,81 @@
+"""How the length of pre-training, its rounds and its retention change what a head can do."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from biaslab.pipeline.task import Task
+from biaslab.report.scores import select
+from biaslab.report.style import legend, lines, panels, save_figure
+from biaslab.studies.features import labels
+from biaslab.studies.features.figures.common import COLOURS, draw_references, score_label
+
+_MOST_COLUMNS = 3
+
+
+def erm_length(task: Task) -> None:
+    facts, rule, scores = _chosen(task)
+    erm = select(scores, experiment="erm_length")
+    feat = select(scores, method="ifeat", objective=list(erm["objective"].unique()))
+    figure, cells = _by_objective(erm, facts)
+    for axis, objective, rows in cells:
+        lines(axis, rows.assign(method="ERM"), "pretraining_steps", "method", COLOURS)
+        if not (values := select(feat, objective=objective)["value"]).empty:
+            colour, steps = COLOURS["iFeAT"], task.params["feat_steps"]
+            axis.axhspan(values.min(), values.max(), color=colour, alpha=0.15, linewidth=0)
+            axis.axhline(values.mean(), color=colour, linewidth=0.8)
+            axis.plot(steps, values.mean(), "D", color=colour, markersize=4, label="iFeAT")
+        axis.set_xlabel("Steps of pre-training")
+    legend(figure)
+    caption = (
+        f"{facts['title']}: heads on frozen ERM features, chosen by {labels.RULES[rule]}. The "
+        "diamond is iFeAT, at the steps that all its rounds take. Bands are the range over seeds. "
+        "Look for whether ERM reaches iFeAT's line at any length."
+    )
+    save_figure(task, figure, pd.concat([erm, feat]), caption)
+
+
+def rounds(task: Task) -> None:
+    facts, rule, scores = _chosen(task)
+    names = {value: f"Retention {value:g}" for value in sorted(scores["retention"].unique())}
+    colours = dict(zip(names.values(), sns.color_palette("flare", len(names)), strict=True))
+    figure, cells = _by_objective(scores, facts)
+    for axis, _, rows in cells:
+        lines(axis, rows.assign(line=rows["retention"].map(names)), "round", "line", colours)
+        axis.set(xlabel="Round of iFeAT", xticks=sorted(rows["round"].unique()))
+    legend(figure, 5)
+    caption = (
+        f"{facts['title']}: heads on the features of each round, chosen by {labels.RULES[rule]}. "
+        "Round 1 is ERM, and bands are the range over seeds. Look for whether a later round keeps "
+        "the gain of round 2, and whether retention matters."
+    )
+    save_figure(task, figure, scores, caption)
+
+
+def _chosen(task: Task) -> tuple[Mapping[str, Any], str, pd.DataFrame]:
+    rule = labels.main_rule(task)
+    return labels.about(task), rule, select(labels.in_percent(task), metric="test_score", rule=rule)
+
+
+def _by_objective(
+    scores: pd.DataFrame, facts: Mapping[str, Any]
+) -> tuple[Figure, Iterator[tuple[Axes, str, pd.DataFrame]]]:
+    groups = list(scores.groupby("objective", sort=False))
+    columns = max(1, min(len(groups), _MOST_COLUMNS))
+    rows = max(1, -(-len(groups) // columns))
+    figure, axes = panels(columns, rows, height=0.6 + 2.2 * rows, sharey=True)
+    for axis in axes[len(groups) :]:
+        axis.set_visible(False)
+
+    def cells() -> Iterator[tuple[Axes, str, pd.DataFrame]]:
+        for index, (axis, (name, own)) in enumerate(zip(axes, groups, strict=False)):
+            yield axis, str(name), own
+            draw_references(axis, facts)
+            label = "" if index % columns else score_label(facts)
+            axis.set(title=labels.OBJECTIVES[str(name)], ylabel=label)
+
+    return figure, cells()

@@ -1,0 +1,172 @@
+"""The settings that each data set of the `features` section has."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from biaslab.pipeline.settings import (
+    Count,
+    Distinct,
+    NonNegative,
+    Nullable,
+    Numeric,
+    Positive,
+    Resources,
+    Settings,
+    Several,
+    Share,
+    Sweep,
+)
+from biaslab.studies._backbones.config import BackboneSettings
+from biaslab.studies.features.registry import GROUP_METHODS, LEARNERS, OBJECTIVES, REFITS
+
+if TYPE_CHECKING:
+    Learner = str
+    ObjectiveName = str
+    HeadName = str
+    GroupMethod = str
+else:
+    Learner = Literal[tuple(LEARNERS)]
+    ObjectiveName = Literal[OBJECTIVES]
+    HeadName = Literal[(*OBJECTIVES, *REFITS)]
+    GroupMethod = Literal[tuple(GROUP_METHODS)]
+
+FromZero = Annotated[int, Field(ge=0), Numeric]
+
+
+class Training(Settings):
+    learning_rate: Positive
+    l2: NonNegative
+    batch_size: Nullable[Count]
+    sets_per_batch: Nullable[Several]
+    optimiser: Literal["adam", "sgd"]
+    max_gradient_norm: Nullable[Positive]
+    mixed_precision: bool
+
+
+class Erm(Settings):
+    steps: Count
+
+
+class Feat(Settings):
+    rounds: Several
+    first_steps: Count
+    later_steps: Count
+    retention: NonNegative
+    carry: Literal["sum", "mean"]
+    include_right: bool
+    stop_below: Nullable[Positive]
+
+    def lengths(self, rounds: int | None = None) -> list[int]:
+        return [self.first_steps] + [self.later_steps] * ((rounds or self.rounds) - 1)
+
+
+class Bonsai(Settings):
+    rounds: Annotated[list[Count], Field(min_length=2)]
+    steps: Count
+    learning_rate: Nullable[Positive]
+    l2: Nullable[NonNegative]
+
+
+class Sweeping(Settings):
+    """Training with each objective, at each of its strengths."""
+
+    learners: Distinct[Learner]
+    strengths: Sweep[Positive]
+    step_sizes: Sweep[Positive]
+    steps: Count
+    every: Count
+    learning_rate: Positive
+
+
+class Frozen(Sweeping):
+    objectives: Distinct[HeadName]
+    batch_size: Nullable[Count]
+
+
+class Unfrozen(Sweeping):
+    objectives: Distinct[ObjectiveName]
+    anneal_steps: FromZero
+    bottleneck: NonNegative
+
+
+class Dfr(Settings):
+    inverse_penalties: Distinct[Positive]
+    refits: Count
+
+
+class ErmLength(Settings):
+    steps: Sweep[FromZero]
+    objectives: Distinct[HeadName]
+
+
+class Rounds(Settings):
+    rounds: Several
+    retentions: Sweep[NonNegative]
+    objectives: Distinct[HeadName]
+
+
+class GroupDro(Settings):
+    step_sizes: Sweep[Positive]
+
+
+class Jtt(Settings):
+    first_steps: Sweep[Count]
+    repeats: Sweep[Count]
+
+
+class Afr(Settings):
+    gammas: Sweep[NonNegative]
+    anchors: Sweep[NonNegative]
+    head_steps: Count
+    head_learning_rate: Positive
+
+
+class SelfOptions(Settings):
+    ranking: Literal["early", "dropout", "loss"]
+    early_share: Share
+    dropout: Share
+    counts: Sweep[Count]
+    head_steps: Count
+    head_learning_rates: Sweep[Positive]
+
+
+class Xrm(GroupDro):
+    twin_steps: Count
+    twin_learning_rates: Sweep[Positive]
+
+
+class Groups(Settings):
+    methods: Distinct[GroupMethod]
+    steps: Count
+    every: Count
+    group_dro: GroupDro
+    jtt: Jtt
+    afr: Afr
+    self: SelfOptions
+    xrm: Xrm
+
+
+class Setup(Settings):
+    experiments: Distinct[
+        Literal["two_bit", "frozen", "unfrozen", "erm_length", "rounds", "groups", "saliency"]
+    ]
+    dataset: Nullable[str]
+    digits: str
+    backbone: Nullable[BackboneSettings]
+    fine_tune: bool
+    augment: bool
+    resources: Resources
+    width: Count
+    depth: FromZero
+    training: Training
+    checkpoint_every: Nullable[Count]
+    erm: Erm
+    feat: Feat
+    bonsai: Bonsai
+    dfr: Dfr
+    frozen: Frozen
+    unfrozen: Unfrozen
+    erm_length: ErmLength
+    rounds: Rounds
+    groups: Groups

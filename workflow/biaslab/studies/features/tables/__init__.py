@@ -1,0 +1,1 @@
+"""The tables. Each names its rule, and ends in the levels that its scores are read against."""

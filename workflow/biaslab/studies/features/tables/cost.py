@@ -1,0 +1,65 @@
+"""What each method costs to train, beside what it reaches."""
+
+import pandas as pd
+
+from biaslab.pipeline.task import Task
+from biaslab.report.scores import select
+from biaslab.studies.features import labels
+from biaslab.studies.features.tables.common import Row, cell, reference_rows, save_rows
+
+_SCORE = "Score"
+
+
+def cost(task: Task) -> None:
+    facts, scores, rows = labels.about(task), labels.in_percent(task), []
+    names, rules = labels.learner_names(facts), {}
+    for notes in labels.evaluations(task):
+        rules[notes["experiment"]] = notes["main_rule"]
+    spent = _spent(task, [*names, *labels.GROUP_METHODS])
+    for (experiment, method, entry), own in spent.groupby(
+        ["experiment", "method", "entry"], sort=False
+    ):
+        rule = rules.get(experiment)
+        chosen = select(scores, experiment=experiment, method=method, rule=rule)
+        if entry == "group_method":
+            name, part = labels.GROUP_METHODS[str(method)], "Group method, whole grid"
+            score = cell(chosen, metric="worst_group_accuracy")
+        elif entry == "features":
+            name, part = names[str(method)], "Pre-training"
+            score = cell(chosen, metric="test_score", objective="own_head")
+        else:
+            kind = "frozen heads" if entry == "heads" else "unfrozen objectives"
+            name, part = names[str(method)], f"Then {own['heads'].max():g} {kind}"
+            score = cell(_best_objective(chosen))
+        row: Row = {"Method": name, "Part": part, "Rule": labels.RULES.get(str(rule))}
+        row["Passes"] = cell(select(own, metric="passes"), 0)
+        rows.append(row | {"Seconds": cell(own, 2, metric="seconds"), _SCORE: score})
+    rows += reference_rows("Method", {_SCORE: facts})
+    caption = (
+        f"{facts['title']}: the cost of one seed. A pass takes the featurizer forwards and "
+        "backwards over as many rows as there are for training. Seconds include predicting "
+        f"held-out rows, and depend on the machine. The score is the {facts['score']} of the own "
+        "head or of the objective that validates best, and the worst group's for a group method."
+    )
+    save_rows(task, rows, 3, caption)
+
+
+def _spent(task: Task, methods: list[str]) -> pd.DataFrame:
+    rows = []
+    for source in task.inputs.values():
+        spec, timings = source.record["spec"], source.record["timings"]
+        if spec["stage"] == "train" and spec["trial"]["method"] in methods:
+            run = {name: spec["trial"][name] for name in ("experiment", "method")}
+            run |= {"entry": spec["entry"].rpartition(":")[2], "heads": source.notes.get("heads")}
+            seconds = timings["finished"] - timings["started"]
+            rows.append(run | {"metric": "passes", "value": source.notes["epochs"]})
+            rows.append(run | {"metric": "seconds", "value": seconds})
+    return pd.DataFrame(rows)
+
+
+def _best_objective(scores: pd.DataFrame) -> pd.DataFrame:
+    """DFR was fitted on the validation rows, so they cannot compare it with the others."""
+    fair = scores[~scores["objective"].isin(["own_head", "dfr", "dfr_s"])]
+    ranked = select(fair, metric="validation_score").sort_values("value", kind="stable")
+    best = ranked.drop_duplicates("seed", keep="last")[["seed", "objective"]]
+    return select(fair, metric="test_score").merge(best)

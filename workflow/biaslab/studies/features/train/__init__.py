@@ -1,0 +1,1 @@
+"""The train stage. It reads held-out inputs, and never the test labels."""

@@ -1,0 +1,47 @@
+"""Train featurizer and head together."""
+
+from torch import Tensor, nn
+
+from biaslab.methods.objectives import Objective, train_objective
+from biaslab.methods.rows import NotApplicable
+from biaslab.pipeline.task import Task
+from biaslab.studies.features.train.context import Context
+
+
+def unfrozen(task: Task) -> None:
+    """Each objective in turn, from the learner's last stage."""
+    context, params = Context(task), task.params
+    start = context.stage(len(task.inputs["start"].notes["stages"]) - 1)
+    schedule = context.schedule(params["steps"])
+    monitor = context.monitor(snapshots=params["every"], observe=context.observe)
+    for name, strength in params["objectives"]:
+        objective = Objective(name, strength or 1, params["anneal_steps"], params["bottleneck"])
+        try:
+            trained = train_objective(
+                start, context.rows, schedule, objective, seed=task.seed, monitor=monitor
+            )
+        except NotApplicable as reason:
+            context.refuse(name, reason)
+            continue
+        label = name if strength is None else f"{name}_{strength:g}".replace("+", "")
+        context.add_snapshots(trained, label, objective=name, strength=strength)
+    task.notes["heads"] = len(params["objectives"])
+    context.finish()
+
+
+def colour_blind(task: Task) -> None:
+    """ERM on grey digits: what this network and this many rows allow at best."""
+    context = Context(task)
+    model = context.model()
+    model.featurizer = nn.Sequential(_Grey(), model.featurizer)
+    monitor = context.monitor(snapshots=task.params["every"], observe=context.observe)
+    schedule = context.schedule(task.params["steps"])
+    trained = train_objective(model, context.rows, schedule, seed=task.seed, monitor=monitor)
+    context.add_snapshots(trained, "model", objective="own_head")
+    context.finish()
+
+
+class _Grey(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        red, green = x.chunk(2, 1)
+        return ((red + green) / 2).repeat(1, 2)
