@@ -154,14 +154,14 @@ features:
   erm: {steps: 50}
   feat: {rounds: 2, first_steps: 50, later_steps: 75, retention: 0.01, carry: sum, include_right: false, stop_below: null}
   bonsai: {rounds: [50, 100], steps: 100, learning_rate: null, l2: null}
-  dfr: {inverse_penalties: [1, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01], refits: 20}
+  dfr: {inverse_penalties: [1, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01], refits: 10}
   frozen:
     learners: [random, erm, feat, ifeat, bonsai]
     objectives: [erm, irmv1, vrex, irmx, ib_irm, clove, iga, fishr, group_dro, dfr, dfr_s]
-    strengths: [100, 1000, 10000, 100000]
+    strengths: [100, 1000, 100000]
     step_sizes: [0.01]
     steps: 400
-    every: 10
+    every: 20
     learning_rate: 0.01
     batch_size: null
   unfrozen:
@@ -182,8 +182,8 @@ features:
     every: 10
     group_dro: {step_sizes: [0.1]}
     jtt: {first_steps: [20], repeats: [5]}
-    afr: {gammas: [1, 2, 4], anchors: [0], head_steps: 100, head_learning_rate: 0.1}
-    self: {ranking: early, early_share: 0.1, dropout: 0.5, counts: [20, 100], head_steps: 100, head_learning_rates: [0.01]}
+    afr: {gammas: [1.5, 2, 2.5], anchors: [0], head_steps: 100, head_learning_rate: 0.1}
+    self: {ranking: loss, early_share: 0.1, dropout: 0.5, counts: [60, 80], head_steps: 100, head_learning_rates: [0.1]}
     xrm: {twin_steps: 30, twin_learning_rates: [0.004], step_sizes: [0.1]}
   two_bit:
     alpha: 0.25
@@ -201,8 +201,8 @@ features:
     irm_learning_rate: 1
     strength: 1.0e+8
     weak_strength: 100
-    pretraining_steps: [1, 2, 3, 5]
-    spurious_starts: [1, 1.5, 1.73]
+    pretraining_steps: [2, 3]
+    spurious_starts: [1, 1.73]
 
 # Every value in this section is ours.
 sensing:

@@ -54,7 +54,7 @@ def _gain(first: pd.Series, second: pd.Series) -> pd.Series:
 
 
 def _main(scores: pd.DataFrame) -> Iterator[_Claim]:
-    score, accuracy = partial(_score, scores), "accuracy in the worst environment (%)"
+    score, accuracy = partial(_score, scores), "worst-environment accuracy (%)"
     yield (
         "erm_fails_ood",
         "On ColoredMNIST-025, ERM follows the colour, and fails where that is reversed.",

@@ -89,7 +89,6 @@ def remarks(task: Task) -> str:
         for sentence in notes["warnings"]:
             kind = name + "".join(letter for letter in sentence if letter.isalpha())
             said.setdefault(kind, f"{name}, seed {notes['seed']}: {sentence}")
-    scores = gather(task)
-    if count := int(scores.loc[scores["metric"] == "diverged", "value"].sum()):
+    if count := sum(notes["diverged"] for notes in evaluations(task)):
         said["diverged"] = f"{count} of the runs diverged, and no rule could choose them."
     return "".join(f" {sentence}" for sentence in said.values())

@@ -37,7 +37,7 @@ class Planner:
             yield self._on_frozen(learner)
         if self.setup.dataset in COLOURED:
             trial = self._trial("frozen", "colour_blind")
-            params = {"steps": self.setup.groups.steps, "every": self.setup.groups.every}
+            params = {"steps": self.setup.erm.steps, "every": self.setup.frozen.every}
             yield self._evaluate(self._train(trial, "whole:colour_blind", params))
 
     def unfrozen(self) -> Iterator[Run]:

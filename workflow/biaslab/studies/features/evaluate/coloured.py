@@ -25,7 +25,7 @@ def judge(task: Task) -> Judge:
 
     about = {
         "title": f"ColoredMNIST-{data.record['spec']['params']['variant']}",
-        "score": "accuracy in the worst test environment",
+        "score": "worst-environment accuracy",
         "chance": 0.5,
         "ceiling": data.notes["ceiling"],
     }

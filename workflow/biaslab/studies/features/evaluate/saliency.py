@@ -1,6 +1,7 @@
 """What the last stage of a feature learner responds to in ColoredMNIST's test digits."""
 
 import numpy as np
+import torch
 from safetensors.torch import load_file
 
 from biaslab.metrics.saliency import input_saliency
@@ -12,26 +13,20 @@ _EXAMPLES = 6
 
 def saliency(task: Task) -> None:
     source = task.function("source")(task)
-    model, x = last_stage(task, source.model(task.seed)), source.inputs("test")
-    red, green = input_saliency(model, x).cpu().view(len(x), 2, 14, 14).unbind(1)
-    images = x.cpu().view(len(x), 2, 14, 14)
-    # The logit's gradient in a stroke, whatever its colour, and in turning that stroke green.
-    shape, colour = (red + green) / 2, (green - red) / 2
-    ink = images.sum(1)
-    by_shape, by_colour = ((ink * each).sum((1, 2)).abs().mean() for each in (shape, colour))
-    swapped = x.roll(x.shape[1] // 2, 1)
-    values = {
-        "colour_share": float(by_colour / (by_shape + by_colour)),
-        "colour_flips": float(((model(x) > 0) != (model(swapped) > 0)).double().mean()),
-    }
-    task.save_table("scores", [{"metric": name, "value": v} for name, v in values.items()])
-    task.metrics.update(values)
+    model, given = last_stage(task, source.model(task.seed)), source.inputs("test")
+    # Each digit in its own colour, and then in the other.
+    x = torch.stack([given, given.roll(given.shape[1] // 2, 1)], 1).flatten(0, 1)
+    images, answers = x.view(len(x), 2, 14, 14), model(x).view(-1, 2) > 0
+    gradients = input_saliency(model, x).view_as(images)
+    red, green = gradients.mean(0)
+    task.metrics["colour_flips"] = float((answers[:, 0] != answers[:, 1]).double().mean())
+    task.save_table("scores", [{"metric": name, "value": v} for name, v in task.metrics.items()])
     np.savez_compressed(
         task.folder / "maps.npz",
         images=images[:_EXAMPLES].numpy(),
-        maps=(red * images[:, 0] + green * images[:, 1])[:_EXAMPLES].numpy(),
-        shape=shape.mean(0).numpy(),
-        colour=colour.mean(0).numpy(),
+        maps=(gradients * images).sum(1)[:_EXAMPLES].numpy(),
+        shape=((red + green) / 2).numpy(),
+        colour=((green - red) / 2).numpy(),
     )
 
 

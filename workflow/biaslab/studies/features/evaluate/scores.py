@@ -33,6 +33,7 @@ def scores(task: Task) -> None:
         [s | {k: v[i] for k, v in curves.items()} for i, s in enumerate(scoring.settings)],
     )
     task.notes.update(
+        diverged=sum(row["value"] for row in rows if row["metric"] == "diverged"),
         about=scoring.judge.about,
         main_rule=scoring.main_rule,
         warnings=[*learner.get("warnings", []), *trained["warnings"]],

@@ -20,7 +20,7 @@ def saliency(task: Task) -> None:
     maps, scores = _maps(task), gather(task)
     images = next(iter(maps.values()))["images"]
     columns = len(images) + len(_MEANS)
-    figure, axes = panels(columns, 1 + len(maps), height=3)
+    figure, axes = panels(columns, 1 + len(maps), height=2.5)
     grid = np.array(axes).reshape(-1, columns)
     for axis, (red, green) in zip(grid[0], images, strict=False):
         axis.imshow(np.stack([red, green, 0 * red], -1))
@@ -40,9 +40,10 @@ def saliency(task: Task) -> None:
         for m in maps
     ]
     caption = (
-        "Left: each pixel times the logit's gradient in it. Right: the mean gradient in a stroke "
+        "Left: digits in both colours, as each pixel times the logit's gradient in it. "
+"Right: the mean gradient in a stroke "
         "of either colour, and in turning it from red to green. Each part is scaled to its largest "
-        "value. Look for digits whose strokes all push one way, by their colour. Over all seeds, "
+        "value. Look for a mean colour map that pushes one way everywhere. Over all seeds, "
         f"swapping the colours changes {' and '.join(flips)} predictions."
     )
     save_figure(task, figure, scores, caption)

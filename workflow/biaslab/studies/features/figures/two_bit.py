@@ -26,7 +26,7 @@ _BITS = {"invariant": ("Invariant bit", GREEN), "spurious": ("Spurious bit", ORA
 
 def paths(task: Task) -> None:
     points, scores = gather(task, "paths"), gather(task)
-    figure, axes = panels(3, height=2.9, sharex=True, sharey=True)
+    figure, axes = panels(3, height=3.1, sharex=True, sharey=True)
     for axis, (model, title) in zip(axes, _MODELS.items(), strict=False):
         for scenario, (label, colour) in _SCENARIOS.items():
             rows = select(points, method=model, scenario=scenario)
@@ -43,11 +43,12 @@ def paths(task: Task) -> None:
         axis.axhline(_limit(scores, "erm", "spurious"), **THEORY, zorder=0)
         axis.set_xlabel(r"Invariant bit, $\gamma_\mathrm{inv}$")
     axes[0].set_ylabel(r"Spurious bit, $\gamma_\mathrm{spu}$")
-    legend(figure)
+    legend(figure, 3)
     caption = (
         "Each path ends at its dot. Thick lines are the population, and thin ones a sample for "
-        "each seed, on which IRMv1 takes fewer steps. Look for ERM rising above the diagonal, and "
-        "IRMv1 dropping the spurious bit only if it starts far enough from the origin."
+        "each seed. Only the linear model on the population gets IRMv1's full number of steps. "
+        "Look for ERM rising above the diagonal, and for IRMv1 keeping the invariant bit alone "
+        "only if it starts far enough from the origin."
     )
     save_figure(task, figure, select(points, scenario=[*_SCENARIOS, *_STARTS]), caption)
 

@@ -32,7 +32,7 @@ def cost(task: Task) -> None:
             name, part = names[str(method)], f"Then {own['heads'].max():g} {kind}"
             score = cell(_best_objective(chosen))
         row: Row = {"Method": name, "Part": part, "Rule": labels.RULES.get(str(rule))}
-        row["Passes"] = cell(select(own, metric="passes"), 0)
+        row["Passes"] = f"{select(own, metric='passes')['value'].mean():,.1f}"
         rows.append(row | {"Seconds": cell(own, 2, metric="seconds"), _SCORE: score})
     rows += reference_rows("Method", {_SCORE: facts})
     caption = (
@@ -54,6 +54,9 @@ def _spent(task: Task, methods: list[str]) -> pd.DataFrame:
             seconds = timings["finished"] - timings["started"]
             rows.append(run | {"metric": "passes", "value": source.notes["epochs"]})
             rows.append(run | {"metric": "seconds", "value": seconds})
+    # A learner's pre-training comes before what builds on it.
+    order = {method: place for place, method in enumerate(dict.fromkeys(r["method"] for r in rows))}
+    rows.sort(key=lambda r: (r["entry"] == "group_method", order[r["method"]], r["entry"]))
     return pd.DataFrame(rows)
 
 
