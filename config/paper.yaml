@@ -65,3 +65,118 @@ momentum:
   rescaled_data: {scales: [0.0002, 0.0005, 0.001, 0.003, 0.01, 0.02, 0.05, 0.1]}
   biased_scale: {scales: [0.000001, 0.000003, 0.00001, 0.00003, 0.000046, 0.0001, 0.0003, 0.001]}
   biased_start: {biases: [0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 1]}
+
+# The shared keys are those of ColoredMNIST. The paper has ten seeds: pass --config 'seeds=[0,...,9]'.
+features:
+  digits: mnist                              # paper
+  width: 256                                 # paper
+  training: {learning_rate: 0.001, l2: 0.001}                      # paper
+  erm: {steps: 151}
+  feat: {first_steps: 151, later_steps: 151, retention: 0.01}      # paper
+  bonsai: {rounds: [51, 501], steps: 501, learning_rate: 0.0005, l2: 0.0011}   # Bonsai's paper
+  dfr: {refits: 20}                          # paper
+  frozen: {strengths: [10000, 1000000], steps: 1000, every: 50, learning_rate: 0.001}
+  unfrozen: {steps: 501, every: 25, learning_rate: 0.001}
+  erm_length:
+    steps: [0, 50, 100, 150, 200, 250, 500]  # paper, up to 250
+    objectives: [irmv1, vrex, irmx, iga, clove, fishr]             # paper
+  groups:
+    steps: 501
+    every: 25
+    jtt: {first_steps: [50], repeats: [3, 5, 10]}
+    self: {counts: [100, 500, 1000]}
+    xrm: {twin_steps: 151, twin_learning_rates: [0.001]}
+  resources: {threads: 4, mem_mb: 8000, runtime: 480}
+  data:
+    cmnist_01:
+      feat: {rounds: 3}                      # paper
+      bonsai: {rounds: [151, 401], l2: 0.0001}                     # Bonsai's paper
+
+    # WILDS. The paper's values are iFeAT's rounds, total steps, retention, carry and sets, and the
+    # optimisers, learning rates and batch sizes. The backbones and the rest are ours.
+    camelyon17: &wilds
+      experiments: [frozen, saliency]
+      backbone: {name: microsoft/resnet-50, image_size: 96, crop: false}
+      fine_tune: true
+      augment: false
+      checkpoint_every: 1000
+      training: {optimiser: sgd, learning_rate: 1.0e-4, batch_size: 32, l2: 0}
+      erm: {steps: 10000}
+      feat: &averaged {rounds: 2, first_steps: 5000, later_steps: 5000, retention: 0.01, carry: mean, include_right: true}
+      bonsai: {rounds: [5000, 5000], steps: 5000, learning_rate: null, l2: null}
+      frozen: &heads
+        learners: [erm, ifeat, bonsai]
+        objectives: [erm, group_dro, irmv1, vrex, irmx, dfr]
+        strengths: [0.01, 0.1, 1, 10, 100]
+        steps: 10000
+        every: 1000
+        learning_rate: 1.0e-4
+        batch_size: 256
+      resources: {gpu: 1, threads: 8, mem_mb: 48000, runtime: 1440}
+    fmow:
+      <<: *wilds
+      backbone: {name: microsoft/resnet-50, crop: false}
+      training: {learning_rate: 1.0e-4, batch_size: 32, l2: 0}
+      erm: {steps: 9600}
+      feat: {<<: *averaged, first_steps: 4800, later_steps: 4800, retention: 1}
+      bonsai: {rounds: [4800, 4800], steps: 4800, learning_rate: null, l2: null}
+      # DFR-s needs an attribute whose values recur in the test rows.
+      frozen: &probed {<<: *heads, objectives: [erm, group_dro, irmv1, vrex, irmx, dfr, dfr_s]}
+    iwildcam:
+      <<: *wilds
+      backbone: {name: microsoft/resnet-50, image_size: 448, crop: false}
+      training: {learning_rate: 1.0e-4, batch_size: 16, l2: 0}
+      erm: {steps: 48000}
+      feat: {<<: *averaged, first_steps: 24000, later_steps: 24000, retention: 0.5}
+      bonsai: {rounds: [24000, 24000], steps: 24000, learning_rate: null, l2: null}
+    rxrx1:
+      <<: *wilds
+      backbone: {name: microsoft/resnet-50, image_size: 256, crop: false}
+      augment: true
+      training: {learning_rate: 1.0e-3, batch_size: 72, l2: 5.0e-6}
+      erm: {steps: 20000}
+      feat: {<<: *averaged, rounds: 10, first_steps: 2000, later_steps: 2000, retention: 10}
+      bonsai: {rounds: [10000, 10000], steps: 10000, learning_rate: null, l2: null}
+      resources: {gpu: 1, threads: 8, mem_mb: 48000, runtime: 4320}
+    civilcomments:
+      <<: *wilds
+      backbone: {name: distilbert/distilbert-base-uncased, max_tokens: 300}
+      training: {learning_rate: 1.0e-5, batch_size: 16, l2: 0, max_gradient_norm: 1}
+      erm: {steps: 50445}
+      feat: {<<: *averaged, rounds: 3, first_steps: 16815, later_steps: 16815}
+      bonsai: {rounds: [16815, 16815], steps: 16815, learning_rate: null, l2: null}
+      frozen: *probed
+    amazon:
+      <<: *wilds
+      backbone: distilbert/distilbert-base-uncased
+      training: {learning_rate: 2.0e-6, batch_size: 8, l2: 0, max_gradient_norm: 1}
+      erm: {steps: 31000}
+      feat: {<<: *averaged, rounds: 3, first_steps: 10334, later_steps: 10333, retention: 2}
+      bonsai: {rounds: [10334, 10333], steps: 10333, learning_rate: null, l2: null}
+
+    # The group methods on their own benchmarks. The backbone's training is that of DFR's code.
+    waterbirds: &grouped
+      experiments: [groups]
+      backbone: microsoft/resnet-50
+      fine_tune: true
+      checkpoint_every: 1000
+      training: {optimiser: sgd, learning_rate: 1.0e-3, batch_size: 32, l2: 5.0e-4}
+      groups: &methods
+        steps: 15000
+        every: 500
+        group_dro: {step_sizes: [0.01]}
+        jtt: {first_steps: [150], repeats: [20, 100]}
+        afr: {gammas: [4, 8, 12, 16, 20], anchors: [0, 0.1, 0.3], head_steps: 500, head_learning_rate: 0.01}
+        self: {ranking: early, counts: [20, 100, 500], head_steps: 250, head_learning_rates: [1.0e-4, 1.0e-3, 1.0e-2]}
+        xrm: {twin_steps: 3000, twin_learning_rates: [1.0e-3], step_sizes: [0.01]}
+      resources: {gpu: 1, threads: 8, mem_mb: 32000, runtime: 1440}
+    celeba:
+      <<: *grouped
+      training: {optimiser: sgd, learning_rate: 1.0e-3, batch_size: 128, l2: 5.0e-5}
+      groups:
+        <<: *methods
+        steps: 63600
+        every: 3180
+        jtt: {first_steps: [1272], repeats: [50]}
+        afr: {gammas: [1, 1.5, 2, 2.5, 3], anchors: [0.001, 0.01, 0.1], head_steps: 1000, head_learning_rate: 0.02}
+      resources: {gpu: 1, threads: 8, mem_mb: 32000, runtime: 4320}
