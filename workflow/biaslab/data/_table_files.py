@@ -37,7 +37,11 @@ def read_table(
     sentence for each thing that was assumed, and `attrs["separator"]` the separator, if any.
     """
     path, notes = Path(path), list[str]()
-    content, origin, names = file_content(path), path.name, names or None
+    content, origin, names = (
+        file_content(path),
+        path.name,
+        names if any(map(str.strip, names or ())) else None,
+    )
     used = None
     if content.startswith(_WORKBOOKS):
         from biaslab.data._workbooks import sheet_records
@@ -125,13 +129,16 @@ def _parquet(content: bytes, origin: str) -> pd.DataFrame:
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
         check_shape(file.metadata.num_rows, len(file.schema_arrow), origin)
-        table = file.read()
+        table = file.read().replace_schema_metadata()
+        table.validate(full=True)
         # pandas saves the row numbers of a filtered frame as a column.
         table = table.select(
             [i for i, n in enumerate(table.column_names) if not n.startswith("__index_level_")]
         )
-        frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    except (pa.ArrowException, OSError) as error:
+        frame = table.to_pandas(integer_object_nulls=True)
+    except UserError:
+        raise
+    except (pa.ArrowException, OSError, ValueError) as error:
         raise UserError(f"{origin} is cut off or damaged: {error}") from None
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
 
