@@ -8,17 +8,16 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import momentum, sensing, sharpness
+from benchmarks import features, momentum, sensing, sharpness
 from benchmarks.case import Case, Disagreement, Side
 
-CASES = [sensing.CASE, sharpness.CASE, momentum.CASE]
+CASES = [sensing.CASE, sharpness.CASE, momentum.CASE, features.CASE]
 OUTPUT = Path("results/benchmarks.csv")
-_ROUNDS = 7
 
 
 def measure(case: Case) -> tuple[float, float]:
     """The median seconds per step of each side. They take turns, so both meet the same load."""
-    rounds = [(_per_step(case.ours), _per_step(case.baseline)) for _ in range(_ROUNDS)]
+    rounds = [(_per_step(case.ours), _per_step(case.baseline)) for _ in range(case.rounds)]
     ours, baseline = (statistics.median(side) for side in zip(*rounds, strict=True))
     return ours, baseline
 
@@ -41,7 +40,7 @@ def main() -> None:
         ours, baseline = measure(case)
         ratio = baseline / ours
         note = "" if ratio >= case.target else "  below the target"
-        print(f"{case.name:<16}{ours:>11.2e}{baseline:>12.2e}{ratio:>9,.0f}{case.target:>9,}{note}")
+        print(f"{case.name:<16}{ours:>11.2e}{baseline:>12.2e}{ratio:>9,.1f}{case.target:>9,}{note}")
         rows.append((case.name, ours, baseline, ratio))
     OUTPUT.parent.mkdir(exist_ok=True)
     with OUTPUT.open("w", newline="") as file:

@@ -12,7 +12,7 @@ class Disagreement(Exception):
 
 @dataclass(frozen=True)
 class Side:
-    """`run` takes a number of steps, with its set-up and random draws, and gives the weights."""
+    """`run` takes a number of steps, with its set-up and random draws, and gives its result."""
 
     run: Callable[[int], np.ndarray]
     steps: int
@@ -27,8 +27,9 @@ class Case:
     baseline: Side
     check: Callable[[], None]
     target: int
+    rounds: int = 7
 
 
-def require_same(ours: np.ndarray, baseline: np.ndarray) -> None:
-    if not (gap := abs(ours - baseline).max()) < 1e-10:
-        raise Disagreement(f"Their weights differ by {gap:.2g}.")
+def require_same(ours: np.ndarray, baseline: np.ndarray, tolerance: float = 1e-10) -> None:
+    if not (gap := abs(ours - baseline).max()) < tolerance:
+        raise Disagreement(f"Their results differ by {gap:.2g}.")

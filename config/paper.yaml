@@ -148,7 +148,7 @@ features:
       frozen: *probed
     amazon:
       <<: *wilds
-      backbone: distilbert/distilbert-base-uncased
+      backbone: {name: distilbert/distilbert-base-uncased}
       training: {learning_rate: 2.0e-6, batch_size: 8, l2: 0, max_gradient_norm: 1}
       erm: {steps: 31000}
       feat: {<<: *averaged, rounds: 3, first_steps: 10334, later_steps: 10333, retention: 2}
@@ -157,7 +157,7 @@ features:
     # The group methods on their own benchmarks. The backbone's training is that of DFR's code.
     waterbirds: &grouped
       experiments: [groups]
-      backbone: microsoft/resnet-50
+      backbone: {name: microsoft/resnet-50}
       fine_tune: true
       checkpoint_every: 1000
       training: {optimiser: sgd, learning_rate: 1.0e-3, batch_size: 32, l2: 5.0e-4}

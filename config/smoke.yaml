@@ -14,6 +14,25 @@ simplicity:
     linear: {steps: 40, rank: 3}
   collage: {rows: 200, width: 20, steps: 40, members: 4}
   width: {widths: [10, 20]}
+features:
+  data: {cmnist_01: null}
+  width: 8
+  erm: {steps: 6}
+  feat: {first_steps: 6, later_steps: 3}
+  bonsai: {rounds: [3, 3], steps: 3}
+  dfr: {inverse_penalties: [1], refits: 1}
+  frozen: {strengths: [100], steps: 4, every: 2}
+  unfrozen: {learners: [ifeat], steps: 2, every: 2}
+  erm_length: {steps: [0, 3]}
+  rounds: {retentions: [0, 0.01]}
+  groups:
+    steps: 4
+    every: 2
+    jtt: {first_steps: [2]}
+    afr: {gammas: [2], head_steps: 2}
+    self: {counts: [20], head_steps: 2}
+    xrm: {twin_steps: 2}
+  two_bit: {rows: 100, dimension: 4, erm_steps: 10, irm_steps: 20, short_irm_steps: 10}
 sensing:
   dimension: 6
   steps: 40

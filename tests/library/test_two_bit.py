@@ -62,7 +62,7 @@ def test_sampled_data_reach_the_limits_within_sampling_error():
 
 
 def test_irm_from_scratch_learns_nothing_unless_its_penalty_is_weak():
-    assert irm((0.01, 0.01), 300, 1e4).abs().max() < 3e-4
+    assert irm((0.01, 0.01), strength=1e4).abs().max() < 3e-4
     assert irm((0.01, 0.01), strength=100).tolist() == pytest.approx((1.43, 0.84), abs=0.01)
 
 
@@ -73,7 +73,7 @@ def test_irm_after_erm_trades_the_spurious_bit_for_the_invariant_one():
 
 
 def test_irm_grows_a_missing_invariant_bit_only_from_a_large_spurious_one():
-    assert irm((0, 1), 500).abs().max() < 1e-3
+    assert irm((0, 1)).abs().max() < 1e-3
     assert irm((0, 1.55), 1)[0] < 0 < irm((0, 1.57), 1)[0]
 
 

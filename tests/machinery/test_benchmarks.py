@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+import torch
 
 from benchmarks import __main__ as bench
-from benchmarks import momentum, sensing, sharpness
+from benchmarks import features, momentum, sensing, sharpness
 from benchmarks.case import Disagreement
+from biaslab.methods._sets import subset
 
 
 @pytest.mark.parametrize(
@@ -25,6 +27,16 @@ def test_the_sides_agree_and_the_check_notices_a_doubled_step(module, check, mon
     monkeypatch.setattr(module, "Descent", lambda rate, steps: descent(2 * rate, steps))
     with pytest.raises(Disagreement):
         check()
+
+
+def test_the_feat_recipes_agree_and_the_check_notices_another_retention(monkeypatch):
+    few = subset(features._rows(), torch.arange(600))
+    monkeypatch.setattr(features, "_rows", lambda: few)
+    features.check()
+    train = features.train_ifeat
+    monkeypatch.setattr(features, "train_ifeat", lambda *given, retention: train(*given, retention=1))
+    with pytest.raises(Disagreement):
+        features.check()
 
 
 def test_the_table_is_written_only_if_every_case_agrees(tmp_path, monkeypatch):

@@ -132,7 +132,7 @@ def test_a_wheel_runs_every_experiment_in_an_empty_folder(tmp_path):
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     figures = [name.removesuffix(".png") for name in exports if name.endswith(".png")]
     assert len(figures) == page.count("<figcaption>")
-    counts = {"simplicity": 14, "sensing": 12, "sharpness": 9, "momentum": 11}
+    counts = {"simplicity": 14, "features": 7, "sensing": 12, "sharpness": 9, "momentum": 11}
     assert Counter(name.split("/")[0] for name in figures) == counts
     assert all(exports[f"{name}.pdf"].startswith(b"%PDF") for name in figures)
     assert all(exports[f"{name}.csv"].count(b"\n") > 1 for name in figures)

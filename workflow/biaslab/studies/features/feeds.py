@@ -80,6 +80,7 @@ def _coloured(config: Any, name: str, setup: Setup, seed: int) -> Feed:
         params={"variant": COLOURED[str(setup.dataset)]},
         inputs=inputs,
         calls=calls,
+        resources={"mem_mb": 2000} if inputs else {},
         trial=trial,
     )
     return Feed(
