@@ -34,7 +34,9 @@ def test_the_feat_recipes_agree_and_the_check_notices_another_retention(monkeypa
     monkeypatch.setattr(features, "_rows", lambda: few)
     features.check()
     train = features.train_ifeat
-    monkeypatch.setattr(features, "train_ifeat", lambda *given, retention: train(*given, retention=1))
+    monkeypatch.setattr(
+        features, "train_ifeat", lambda *given, retention: train(*given, retention=1)
+    )
     with pytest.raises(Disagreement):
         features.check()
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from biaslab._errors import UserError
-from biaslab.metrics.grad_cam import grad_cam
+from biaslab.metrics._grad_cam import grad_cam
 from biaslab.metrics.saliency import input_saliency
 from biaslab.models._logits import predict
 from biaslab.models.backbone import Backbone, backbone_inputs

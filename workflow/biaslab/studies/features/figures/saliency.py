@@ -41,7 +41,7 @@ def saliency(task: Task) -> None:
     ]
     caption = (
         "Left: digits in both colours, as each pixel times the logit's gradient in it. "
-"Right: the mean gradient in a stroke "
+        "Right: the mean gradient in a stroke "
         "of either colour, and in turning it from red to green. Each part is scaled to its largest "
         "value. Look for a mean colour map that pushes one way everywhere. Over all seeds, "
         f"swapping the colours changes {' and '.join(flips)} predictions."
