@@ -30,6 +30,6 @@ class Case:
     rounds: int = 7
 
 
-def require_same(ours: np.ndarray, baseline: np.ndarray, tolerance: float = 1e-10) -> None:
-    if not (gap := abs(ours - baseline).max()) < tolerance:
+def require_same(ours: np.ndarray, baseline: np.ndarray) -> None:
+    if not (gap := abs(ours - baseline).max()) < 1e-10:
         raise Disagreement(f"Their results differ by {gap:.2g}.")

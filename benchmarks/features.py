@@ -14,7 +14,14 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from benchmarks.case import Case, Side, require_same
 from biaslab.data import colored_mnist
-from biaslab.methods import LabelledRows, Objective, Schedule, train_heads, train_ifeat
+from biaslab.methods import (
+    LabelledRows,
+    Objective,
+    Schedule,
+    apply_in_batches,
+    train_heads,
+    train_ifeat,
+)
 from biaslab.models import mlp_classifier
 from biaslab.models._heads import fresh_head
 
@@ -40,15 +47,16 @@ def ours(steps: int) -> np.ndarray:
     rounds, heads = (Schedule(steps=n * steps, learning_rate=RATE, l2=L2) for n in (ROUND, HEAD))
     model = train_ifeat(mlp_classifier(392), rows, rounds, retention=RETENTION)[-1].model
     sweep = train_heads(model, rows, heads, [Objective(*each) for each in HEADS])
-    return sweep.logits(model.featurizer(rows.x[:_COMPARED_ROWS]))[-1].numpy()
+    return sweep.logits(apply_in_batches(model.featurizer, rows.x[:_COMPARED_ROWS]))[-1].numpy()
 
 
 def baseline(steps: int) -> np.ndarray:
     rows, start = _rows(), mlp_classifier(392)
-    x, y = rows.x, rows.y.float()[:, None]
+    x, y = (each.to(torch.get_default_dtype()) for each in (rows.x, rows.y[:, None]))
     body = nn.Sequential(nn.Linear(392, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU())
     body.load_state_dict(start.featurizer.state_dict())
     carried = _pretrain(body, start.head, x, y, ROUND * steps)
+    assert rows.environment is not None
     masks, logits = [rows.environment == each for each in (0, 1)], []
     for name, strength in HEADS:
         head = copy.deepcopy(carried)
@@ -96,7 +104,12 @@ def _step(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
 
 
 def check() -> None:
-    require_same(ours(1), baseline(1), tolerance=1e-3)
+    """In float64, since in float32 a rounding error can switch a ReLU, and Adam enlarges that."""
+    torch.set_default_dtype(torch.float64)
+    try:
+        require_same(ours(1), baseline(1))
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 CASE = Case("feat_recipe", Side(ours, 2), Side(baseline, 2), check, target=5, rounds=3)

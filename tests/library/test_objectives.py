@@ -198,7 +198,7 @@ def test_divergence_is_an_outcome():
 
 def test_what_cannot_apply_says_why():
     rows, schedule = shortcut_rows(classes=3), Schedule(steps=1)
-    with pytest.raises(NotApplicable, match="vrex compares environments.* have none"):
+    with pytest.raises(NotApplicable, match=r"vrex compares environments.* have none"):
         train_objective(small_model(3), LabelledRows(rows.x, rows.y), schedule, Objective("vrex"))
     two_classes = linear_classifier(6).double()
     with pytest.raises(ValueError, match="y goes up to 2, but the head tells 2 classes apart"):

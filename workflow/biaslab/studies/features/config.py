@@ -1,7 +1,7 @@
 """The `features` section of the config: shared settings, and what each data set changes."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, create_model, model_serializer, model_validator
@@ -74,7 +74,7 @@ class Features(Setup):
     two_bit: TwoBit
     data: Named[SetupChanges]
 
-    @cached_property
+    @property
     def setups(self) -> dict[str, Setup]:
         """A data set runs only those of its experiments that the study runs."""
         shared, found = self.model_dump(include=set(Setup.model_fields)), {}

@@ -52,11 +52,12 @@ Evaluations = Mapping[str, Sequence[Run]]
 
 def plan(config: Any) -> Plan:
     study: Features = config.features
-    by_data = {name: _evaluations(config, name) for name in study.setups}
+    setups = study.setups
+    by_data = {name: _evaluations(config, name, setup) for name, setup in setups.items()}
     theory = {"two_bit": list(two_bit_runs(config))} if "two_bit" in study.experiments else {}
     whole = Outputs(STUDY_NAME, PACKAGE, _merged([theory, *by_data.values()]))
-    real = [name for name, setup in study.setups.items() if setup.dataset not in COLOURED]
-    parts = {name: list(_outputs_of(name, study.setups[name], by_data[name])) for name in by_data}
+    real = [name for name, setup in setups.items() if setup.dataset not in COLOURED]
+    parts = {name: list(_outputs_of(name, setups[name], by_data[name])) for name in by_data}
     targets = whole.targets(["two_bit"])
     for name, evaluations in by_data.items():
         own = Outputs(STUDY_NAME, PACKAGE, evaluations).targets({name: list(evaluations)})
@@ -85,8 +86,7 @@ def plan(config: Any) -> Plan:
     )
 
 
-def _evaluations(config: Any, name: str) -> dict[str, list[Run]]:
-    setup = config.features.setups[name]
+def _evaluations(config: Any, name: str, setup: Setup) -> dict[str, list[Run]]:
     planners = [Planner(config, name, setup, seed) for seed in config.seeds]
     planned = {
         experiment: [run for planner in planners for run in getattr(planner, experiment)()]
