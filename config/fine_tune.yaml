@@ -4,11 +4,16 @@ datasets:
   pacs: {table: pacs_biased.csv, image: path, label: label, group: style, environment: style, split: split,
          title: Biased PACS, credit: "PACS by Li, Yang, Song and Hospedales."}
   imdb: {table: imdb.csv, text: Text, label: Sentiment, group: version, environment: version, split: split,
-         rows: 600, title: IMDb, credit: "IMDb reviews and their edits by Kaushik, Hovy and Lipton."}
+         rows: 500, title: IMDb, credit: "IMDb reviews and their edits by Kaushik, Hovy and Lipton."}
 
 features:
   experiments: [frozen, unfrozen, groups, saliency]
-  frozen: {objectives: [erm, irmv1, vrex, group_dro, dfr, dfr_s], strengths: [1, 100], learning_rate: 0.001, steps: 200}
+  frozen:
+    learners: [random, erm, ifeat]
+    objectives: [erm, irmv1, vrex, group_dro, dfr, dfr_s]
+    strengths: [1, 100]
+    steps: 200
+    learning_rate: 0.001
   unfrozen: {learners: [ifeat], objectives: [vrex], strengths: [1], steps: 10, every: 10, learning_rate: 5.0e-5}
   feat: {carry: mean, include_right: true, first_steps: 20, later_steps: 20}
   erm: {steps: 40}
@@ -33,8 +38,6 @@ features:
       fine_tune: true
       checkpoint_every: 10
       training: {learning_rate: 2.0e-4, batch_size: 16, l2: 0}
-      frozen: {learners: [random, erm, ifeat, bonsai]}
-      bonsai: {rounds: [20, 20], steps: 20}
       resources: {mem_mb: 6000}
     imdb:
       experiments: [frozen, unfrozen]
@@ -42,5 +45,4 @@ features:
       fine_tune: true
       checkpoint_every: 10
       training: {learning_rate: 1.0e-4, batch_size: 16, l2: 0}
-      frozen: {learners: [random, erm, ifeat]}
       resources: {mem_mb: 6000}
