@@ -56,12 +56,12 @@ sharpness:
   radius: 0.15
   steps: 1000000
   time_scale: {learning_rates: [0.00125, 0.0025, 0.005, 0.01], noise: 3, radii: [0.1, 0.2], flow_time: 40}
-  unequal: {learning_rate: 0.001}
+  unequal: {learning_rate: 0.002}
   weight_decay: {learning_rate: 0.005, steps: 2000000}
   stability: {learning_rate: 0.005, steps: 2000000}
 
 # config.yaml already has the paper's sizes and steps, and marks them. These sweeps are finer.
 momentum:
-  rescaled_data: {scales: [0.0002, 0.0005, 0.001, 0.003, 0.01, 0.02, 0.05, 0.1]}
-  biased_scale: {scales: [0.000001, 0.000003, 0.00001, 0.00003, 0.000046, 0.0001, 0.0003, 0.001]}
+  rescaled_data: {scales: [0.0005, 0.001, 0.003, 0.01, 0.02, 0.05, 0.1]}
+  biased_scale: {scales: [0.000003, 0.00001, 0.00003, 0.000046, 0.0001, 0.0003]}
   biased_start: {biases: [0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 1]}
