@@ -19,7 +19,7 @@ if SOURCE.is_dir():
 
 from biaslab._errors import plain_errors
 from biaslab.audit._delivery import is_delivered
-from biaslab.audit._plan import out_folder, plan_audits
+from biaslab.audit._plan import out_folder, plan_audits, unknown_audit
 from biaslab.pipeline import failures, jobs
 from biaslab.pipeline.audit_settings import AUDITS_ONLY, PREFIX
 from biaslab.pipeline.config import load_config
@@ -159,6 +159,8 @@ def track_inputs(wildcards):
 
 def refuse_part(wildcards):
     with plain_errors():
+        if wildcards.target.startswith(PREFIX):
+            raise unknown_audit(wildcards.target, schedule.config)
         raise unknown_part(wildcards.target, schedule.plans)
 
 

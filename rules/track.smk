@@ -33,7 +33,7 @@ rule unknown_part:
     output:
         "{target}",
     wildcard_constraints:
-        target=rf"(?:{one_of(schedule.plans)})_\w+",
+        target=rf"(?:{one_of(schedule.plans)}|audit)_\w+",
 
 
 onstart:

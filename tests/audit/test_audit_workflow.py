@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -96,12 +97,7 @@ def test_the_config_names_the_same_audit(ran):
     (folder / "mine.yaml").write_text(yaml.safe_dump({"audits": audits}))
     targets = ["audit_loans", "audit_second"]
     done = biaslab(folder, "run", "--dry-run", "--configfile", "mine.yaml", *targets)
-    jobs = [
-        line.split(": ")[1]
-        for line in (done.stdout + done.stderr).splitlines()
-        if line[:4] == "Job "
-    ]
-    assert [job for job in jobs if "_" in job] == [
+    assert re.findall(r"(?m)^Job \d+: (\w+_audit \w+)", done.stdout + done.stderr) == [
         "evaluate_audit second",
         "figure_audit second",
         "report_audit second",

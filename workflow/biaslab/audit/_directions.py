@@ -17,7 +17,7 @@ from biaslab.metrics.mixing import ConstantModelError, mixing_metrics
 _AXES, _MOST_RANK = 64, 20
 _MOST_SHOWN, _LEAST_SHARE = 3, 0.05
 _ROWS_PER_END, _WORDS_PER_END = 6, 10
-_MIXING = ("p_lc", "p_perp_lc", "p_pc", "p_perp_pc", "p_pc_ceiling")
+_MIXING = ("p_lc", "p_perp_lc", "p_pc", "p_perp_pc", "p_pc_ceiling", "p_lc_ratio", "p_perp_lc_ratio")
 
 
 class Space:

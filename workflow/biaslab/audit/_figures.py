@@ -79,7 +79,9 @@ def _ranks(result: Result) -> Figure:
             entry["curve"],
             "s--" if is_own else "o-",
             color=_BEFORE if entry["method"] == "erm" else _AFTER,
-            markersize=6 if is_own and entry["method"] == "erm" else 3.5,
+            # The first stays visible where the second coincides with it.
+            markersize=6 if entry["method"] == "erm" else 3,
+            linewidth=2.8 if entry["method"] == "erm" else 1.2,
             clip_on=False,
             label=f"{title(entry['method'])}: {spans}",
         )

@@ -28,6 +28,14 @@ def plan_audits(config: Config) -> dict[str, Plan]:
     return {PREFIX + name: _plan(config, name, each) for name, each in config.audits.items()}
 
 
+def unknown_audit(target: str, config: Config) -> UserError:
+    known = ", ".join(PREFIX + name for name in config.audits) or "none"
+    return UserError(
+        f"This config has no target {target}. Its audits are: {known}. Declare one under `audits`, "
+        "and pass that file with --configfile."
+    )
+
+
 def out_folder(name: str, settings: AuditSettings) -> Path:
     return user_path(settings.out) if settings.out else RESULTS / "audits" / name
 

@@ -50,6 +50,7 @@ def _summary(result: Result) -> dict[str, Any]:
             {"label": result.facts["classes"][found["label"]]} | {key: found[key] for key in kept}
             for found in result.slices
         ],
+        "mixing": result.found.get("mixing", []),
         "notes": result.facts["notes"],
     }
 

@@ -128,6 +128,12 @@ def _repair(result: Result) -> Iterator[str]:
             + _price(old, new)
         )
         yield _losers(result)
+    if "xrm" in result.methods and result.chosen != "xrm":
+        guess = result.methods["xrm"]
+        yield (
+            f"XRM, which guesses at groups, would get {guess['accuracy']:.1%} overall and "
+            f"{guess['worst_group_accuracy']:.1%} in its worst class."
+        )
     if result.has_groups and new["worst_group_accuracy"] < old["worst_group_accuracy"]:
         yield "So on the test rows the returned model is no improvement."
     if small := [group["name"] for group in result.groups if group["too_small"]]:
