@@ -78,6 +78,7 @@ def test_the_report_says_who_lost_what_it_cost_and_what_was_done(repaired):
     assert worse and all(g["group"] in findings.partition("got worse")[2] for g in worse)
     assert text.count('class="tag worse"') == len(worse)
     assert text.count('tag">too small to measure') == sum(g["too_small"] for g in summary["groups"])
+    assert re.search(r"rare” has [01] training rows?, which is little", findings)
     old, new = (summary["methods"][name] for name in ("erm", "blind_linear"))
     price = old["accuracy_at_training_mix"] - new["accuracy_at_training_mix"]
     assert f"it loses {100 * price:.1f} points" in findings

@@ -17,7 +17,15 @@ from biaslab.metrics.mixing import ConstantModelError, mixing_metrics
 _AXES, _MOST_RANK = 64, 20
 _MOST_SHOWN, _LEAST_SHARE = 3, 0.05
 _ROWS_PER_END, _WORDS_PER_END = 6, 10
-_MIXING = ("p_lc", "p_perp_lc", "p_pc", "p_perp_pc", "p_pc_ceiling", "p_lc_ratio", "p_perp_lc_ratio")
+_MIXING = (
+    "p_lc",
+    "p_perp_lc",
+    "p_pc",
+    "p_perp_pc",
+    "p_pc_ceiling",
+    "p_lc_ratio",
+    "p_perp_lc_ratio",
+)
 
 
 class Space:
@@ -44,13 +52,7 @@ class Space:
             model, basis = self._model(method), basis[:, :_MOST_RANK]
             curve = rank_curve(model, self._x[~self._test], basis, seed=self._seed)
             rank = choose_rank(curve) or len(curve)
-            try:
-                metrics = mixing_metrics(
-                    model, self._x[self._test], basis[:, :rank], seed=self._seed
-                )
-                values = {name: getattr(metrics, name) for name in _MIXING}
-            except ConstantModelError:
-                values = {}
+            values = self._metrics(model, basis[:, :rank])
             found.append(
                 {"method": method, "source": source, "curve": curve, "rank": rank} | values
             )
@@ -62,6 +64,16 @@ class Space:
         found = [self._describe("model", method, d, words) for d in own.T[:_MOST_RANK]]
         axes = [self._describe("data", method, d, words) for d in by_use.T]
         return found + [axis for axis in axes if axis["shares"][method] >= _LEAST_SHARE]
+
+    def _metrics(self, model: Any, basis: Tensor) -> dict[str, float]:
+        """Empty if the model gives every test row one class, as it does a single row."""
+        if self._test.sum() < 2:
+            return {}
+        try:
+            metrics = mixing_metrics(model, self._x[self._test], basis, seed=self._seed)
+        except ConstantModelError:
+            return {}
+        return {name: getattr(metrics, name) for name in _MIXING}
 
     def _describe(self, source: str, method: str, direction: Tensor, words: Any) -> dict[str, Any]:
         rows = np.flatnonzero(~self._test)

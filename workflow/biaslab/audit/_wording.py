@@ -8,6 +8,7 @@ from biaslab.audit._result import Result, change, title
 from biaslab.data._column_names import counted
 
 _NAMED = 3
+_FEW_TO_LEARN = 10
 
 
 def headline(result: Result) -> str:
@@ -33,7 +34,9 @@ def headline(result: Result) -> str:
 
 
 def sentences(result: Result) -> list[str]:
-    parts = [_repair, _leaning] if result.has_groups else [_leaning, _failing, _repair]
+    parts = [_repair, _doubts, _leaning]
+    if not result.has_groups:
+        parts = [_leaning, _failing, _repair, _doubts]
     return [sentence for part in parts for sentence in part(result)]
 
 
@@ -136,8 +139,24 @@ def _repair(result: Result) -> Iterator[str]:
         )
     if result.has_groups and new["worst_group_accuracy"] < old["worst_group_accuracy"]:
         yield "So on the test rows the returned model is no improvement."
-    if small := [group["name"] for group in result.groups if group["too_small"]]:
-        yield f"Too small to measure: {_some(small)}."
+
+
+def _doubts(result: Result) -> Iterator[str]:
+    if small := [group for group in result.groups if group["too_small"]]:
+        small.sort(key=lambda group: group["test_rows"])
+        yield f"Too small to measure: {_some([group['name'] for group in small])}."
+    rarest = min(result.groups, key=lambda group: group["training_rows"])
+    if rarest["training_rows"] < _FEW_TO_LEARN:
+        yield (
+            f"“{rarest['name']}” has {counted(rarest['training_rows'], 'training row')}, which is "
+            "little to learn from. More such rows would help more than any method."
+        )
+    possible = len(result.facts["classes"]) * len(result.facts["attributes"])
+    if absent := possible - len(result.groups):
+        yield (
+            f"Of the {possible:,} pairs of class and group value, the file has no row of "
+            f"{absent:,}. Nothing is known of the model there."
+        )
 
 
 def _price(old: Mapping[str, float], new: Mapping[str, float]) -> str:
