@@ -5,6 +5,10 @@ backend: auto
 data_dir: data
 tracking_uri: null
 
+# An entry has the options of `biaslab audit`, and is built by the target audit_<name>:
+#   loans: {file: loans.csv, label: default, group: [region]}
+audits: {}
+
 # Training settings are ours, sized for a laptop. They are not the paper's.
 simplicity:
   experiments: [ifm, point_mass, ntk, slabs, digits, collage, width]

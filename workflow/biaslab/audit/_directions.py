@@ -44,13 +44,18 @@ class Space:
             name: (torch.from_numpy(self._basis.T @ weight), torch.tensor(scorer.bias).float())
             for (name, scorer), weight in zip(scorers.items(), weights, strict=True)
         }
+        self._known = self._x[~test]
+        self._variances = {
+            name: float((self._known @ weight).var(0).sum()) or 1.0
+            for name, (weight, _) in self._heads.items()
+        }
 
     def mixing(self, method: str) -> list[dict[str, Any]]:
         """For the model's own directions and the data's: the rank curve, and the metrics."""
         found = []
         for source, basis in (("model", self._own(method)), ("data", self._by_use(method))):
             model, basis = self._model(method), basis[:, :_MOST_RANK]
-            curve = rank_curve(model, self._x[~self._test], basis, seed=self._seed)
+            curve = rank_curve(model, self._known, basis, seed=self._seed)
             rank = choose_rank(curve) or len(curve)
             values = self._metrics(model, basis[:, :rank])
             found.append(
@@ -77,7 +82,7 @@ class Space:
 
     def _describe(self, source: str, method: str, direction: Tensor, words: Any) -> dict[str, Any]:
         rows = np.flatnonzero(~self._test)
-        order = rows[np.argsort((self._x[rows] @ direction).numpy(), kind="stable")]
+        order = rows[np.argsort((self._known @ direction).numpy(), kind="stable")]
         loadings = np.argsort(self._basis @ direction.numpy(), kind="stable")
         pull = direction @ self._heads[method][0]
         return {
@@ -97,9 +102,8 @@ class Space:
 
     def _share(self, method: str, direction: Tensor) -> float:
         """Of the variance of the model's scores."""
-        x, weight = self._x[~self._test], self._heads[method][0]
-        part = (x @ direction).var() * (direction @ weight).square().sum()
-        return float((part / (x @ weight).var(0).sum().clamp(min=1e-30)).clamp(max=1))
+        pull = (direction @ self._heads[method][0]).square().sum()
+        return min(float((self._known @ direction).var() * pull) / self._variances[method], 1)
 
     def _model(self, method: str) -> Any:
         weight, bias = self._heads[method]

@@ -36,18 +36,17 @@ def evaluate(task: Task) -> None:
     audit = _Evaluation(task)
     about, attributes = audit.about, len(task.inputs["rows"].notes["attributes"])
     before, after = audit.predictions[audit.before], audit.predictions[audit.chosen]
-    groups = compare_groups(about, attributes, before, after)
+    methods = score_methods(about, attributes, audit.predictions)
+    worst = about["y"] * attributes + about["attribute"] == methods[audit.before]["worst"]
     findings = {
         "before": audit.before,
         "chosen": audit.chosen,
-        "methods": score_methods(about, attributes, audit.predictions),
-        "groups": groups,
+        "methods": methods,
+        "groups": compare_groups(about, attributes, before, after),
+        "mistakes_in_worst": audit.mistakes(worst.to_numpy()),
         "slices": [audit.describe(each) for each in audit.slices],
         **(audit.table_findings() if task.params["kind"] == "table" else audit.content_findings()),
     }
-    for group in groups:
-        members = (about["y"] == group["label"]) & (about["attribute"] == group["attribute"])
-        group["examples"] = audit.mistakes(members.to_numpy())
     text = json.dumps(findings, allow_nan=False)
     (task.folder / "findings.json").write_text(text, encoding="utf-8")
 

@@ -101,8 +101,9 @@ def _follow(command: list[str], name: str, out: Path, say: Callable[[str], objec
     if not process.returncode:
         return
     log = logs.get(failed[0]) if failed else None
-    own = log.read_text(errors="replace").splitlines() if log and log.is_file() else []
-    raise UserError(_cause(own or lines, log) + (f"\nThe audit is in {out}." * ("track" in failed)))
+    if log and log.is_file():
+        lines = log.read_text(errors="replace").splitlines()
+    raise UserError(_cause(lines, log) + (f"\nThe audit is in {out}." * ("track" in failed)))
 
 
 def _cause(lines: list[str], log: Path | None) -> str:
@@ -111,4 +112,5 @@ def _cause(lines: list[str], log: Path | None) -> str:
     is_noise = re.compile(r"(download|generate|extract|train|evaluate|figure|report): |.*\d+%\|")
     said = [line for line in lines if line.strip() and not is_noise.match(line)]
     stopped = "A step stopped without a word, as it does when memory runs out. Try fewer rows."
-    return "\n".join(said[-3:]) or stopped
+    # Snakemake's own output ends with the cause, as does a job's log, in up to two lines.
+    return "\n".join(said[-2 if log else -1 :]) or stopped
