@@ -80,6 +80,7 @@ def test_embeddings_show_the_axis_that_is_used_and_the_column_that_goes_with_it(
     axis = next(d for d in finished.findings["directions"] if d["source"] == "data")
     styles = [{*frame["style"][1:].iloc[end["rows"]]} for end in axis["ends"]]
     assert styles in ([{0}, {1}], [{1}, {0}]) and axis["shares"]["erm"] > 0.5
+    assert finished.findings["directions"][0]["shares"]["erm"] == pytest.approx(1, abs=1e-4)
     own, by_axes = finished.findings["mixing"][:2]
     assert (own["rank"], own["p_perp_pc"]) == (1, 0)
     assert own["p_pc"] == own["p_pc_ceiling"] == pytest.approx(50, abs=5)

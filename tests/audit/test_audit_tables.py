@@ -19,6 +19,7 @@ from typer.testing import CliRunner
 
 from biaslab.audit import load_model
 from biaslab.audit._delivery import deliver
+from biaslab.audit._scores import compare_groups
 from biaslab.cli.main import app
 
 HINT = "<b>$x^$ {0} 'a' \"b\""
@@ -77,13 +78,24 @@ def test_the_report_says_who_lost_what_it_cost_and_what_was_done(repaired):
     worse = [g for g in summary["groups"] if g["test_rows"] and g["after"] < g["before"]]
     assert worse and all(g["group"] in findings.partition("got worse")[2] for g in worse)
     assert text.count('class="tag worse"') == len(worse)
+    unsure = [g for g in repaired.findings["groups"] if g.get("beyond_chance") is False]
+    lost = [g for g in unsure if g["after"]["accuracy"] < g["before"]["accuracy"]]
+    assert text.count("worse, within chance") == len(lost) > 0
     assert text.count('tag">too small to measure') == sum(g["too_small"] for g in summary["groups"])
-    assert re.search(r"rare” has [01] training rows?, which is little", findings)
+    assert re.search(r"rare” has [012] training rows?, which is little", findings)
     old, new = (summary["methods"][name] for name in ("erm", "blind_linear"))
     price = old["accuracy_at_training_mix"] - new["accuracy_at_training_mix"]
     assert f"it loses {100 * price:.1f} points" in findings
     assert re.search(r"identifiers.*'row_id'", text) and "one value only: 'same'" in text
     assert text.index(summary["headline"]) < text.index("<h2>")
+
+
+def test_a_loss_of_a_few_rows_is_called_chance():
+    """By the sign test, five rows that all turn wrong have p = 1/16, and six have 1/32."""
+    about = pd.DataFrame({"y": 1, "attribute": np.repeat([0, 1], 40), "test": True})
+    after = np.r_[[0] * 5, [1] * 35, [0] * 6, [1] * 34]
+    groups = compare_groups(about, 2, np.ones(80, int), after)
+    assert [group["beyond_chance"] for group in groups] == [False, True]
 
 
 def test_odd_names_stay_text_everywhere(repaired):

@@ -45,10 +45,7 @@ class Space:
             for (name, scorer), weight in zip(scorers.items(), weights, strict=True)
         }
         self._known = self._x[~test]
-        self._variances = {
-            name: float((self._known @ weight).var(0).sum()) or 1.0
-            for name, (weight, _) in self._heads.items()
-        }
+        self._scores = {name: _centred(self._known @ w) for name, (w, _) in self._heads.items()}
 
     def mixing(self, method: str) -> list[dict[str, Any]]:
         """For the model's own directions and the data's: the rank curve, and the metrics."""
@@ -101,9 +98,10 @@ class Space:
         }
 
     def _share(self, method: str, direction: Tensor) -> float:
-        """Of the variance of the model's scores."""
-        pull = (direction @ self._heads[method][0]).square().sum()
-        return min(float((self._known @ direction).var() * pull) / self._variances[method], 1)
+        """How much of the variance of the model's scores a row's place along it explains."""
+        place, scores = _centred(self._known @ direction), self._scores[method]
+        total = float(place.square().sum() * scores.square().sum())
+        return float((place @ scores).square().sum()) / total if total else 0.0
 
     def _model(self, method: str) -> Any:
         weight, bias = self._heads[method]
@@ -116,3 +114,7 @@ class Space:
     def _by_use(self, method: str) -> Tensor:
         axes = torch.eye(self._x.shape[1])[: self._axes]
         return torch.stack(sorted(axes, key=lambda axis: -self._share(method, axis)), 1)
+
+
+def _centred(values: Tensor) -> Tensor:
+    return values - values.mean(0)

@@ -41,7 +41,7 @@ def score_methods(
 def compare_groups(
     about: pd.DataFrame, attributes: int, before: np.ndarray, after: np.ndarray
 ) -> list[dict[str, Any]]:
-    """Every group that has rows on either side. `clear` says that its change is beyond chance."""
+    """Every group that has rows on either side. `beyond_chance` is a sign test of its change."""
     y, groups, training = _columns(about, attributes)
     old, new = ({g.group: g for g in group_accuracies(y, p, groups)} for p in (before, after))
     compared = []
@@ -61,7 +61,7 @@ def compare_groups(
             gained = int((after == y)[changed].sum())
             is_clear = changed.any() and binomtest(gained, int(changed.sum())).pvalue < 0.05
             entry |= {"before": _interval(old[group]), "after": _interval(new[group])}
-            entry["clear"] = bool(is_clear)
+            entry["beyond_chance"] = bool(is_clear)
         compared.append(entry)
     return compared
 
