@@ -125,6 +125,13 @@ def test_bad_input_gets_one_message_before_any_job(frame, tmp_path, arguments, m
     assert not (tmp_path / "results").exists()
 
 
+def test_too_many_combinations_of_groups_are_refused():
+    row = np.arange(1600)
+    frame = pd.DataFrame({"label": row % 2, "a": row // 40, "b": row % 40}).astype(str) + "x"
+    with pytest.raises(ValueError, match="1,600 combinations, and the limit is 1,000"):
+        rows_of(frame, group=["a", "b"])
+
+
 def test_a_table_of_only_texts_says_which_flag_to_use():
     texts = pd.DataFrame({"review": [f"it was film number {n}" for n in range(40)]})
     with pytest.raises(ValueError, match=r"free text: 'review'.*give --text"):

@@ -119,8 +119,8 @@ def test_odd_names_stay_text_everywhere(repaired):
     ]
 
 
-def test_test_labels_change_neither_the_models_nor_the_choice(repaired, frame, tmp_path):
-    flipped = frame.copy()
+def test_neither_test_labels_nor_the_order_of_columns_change_the_models(repaired, frame, tmp_path):
+    flipped = frame.iloc[:, ::-1].copy()
     flipped.loc[420:, LABEL] = np.where(frame.loc[420:, LABEL] == "no", VALUES["yes"], "no")
     other = audit(tmp_path, flipped, label=LABEL, group=HINT, split="split")
     first, second = (

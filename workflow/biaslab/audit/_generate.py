@@ -2,6 +2,7 @@
 
 from biaslab.audit._rows import open_rows, read_rows
 from biaslab.audit._stored import ABOUT, SCHEMA, TABLE, TEST_LABELS, WITHHELD
+from biaslab.data._column_names import plain_name
 from biaslab.pipeline.task import Task
 
 
@@ -11,6 +12,8 @@ def store_rows(task: Task) -> None:
     about.loc[test, WITHHELD].to_parquet(task.folder / TEST_LABELS, index=False)
     about.loc[test, WITHHELD] = -1
     about.to_parquet(task.folder / ABOUT, index=False)
-    rows.table.to_parquet(task.folder / TABLE, index=False)
+    # Trees break ties by position, and the order of a file's columns should not matter.
+    table = rows.table[sorted(rows.table.columns, key=plain_name)]
+    table.to_parquet(task.folder / TABLE, index=False)
     (task.folder / SCHEMA).write_text(rows.schema.to_json(), encoding="utf-8")
     task.notes.update(rows.facts)
