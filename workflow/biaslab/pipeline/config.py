@@ -25,6 +25,8 @@ from biaslab.pipeline.settings import (
 )
 
 DEFAULTS = WORKFLOW / "config" / "config.yaml"
+# libyaml's is ten times as fast, but PyYAML can be built without it.
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SCHEMES = ("sqlite", "http", "https", "postgresql", "mysql", "mssql", "file")
 
 
@@ -132,8 +134,8 @@ def read_config_file(path: Path) -> dict[str, Any]:
         text = path.read_text(encoding="utf-8-sig")
         # JSON may be indented with tabs, which YAML forbids.
         text = text.expandtabs() if text.lstrip().startswith("{") else text
-        _refuse_repeated_keys(yaml.compose(text, yaml.SafeLoader), path)
-        content = yaml.safe_load(text) or {}
+        _refuse_repeated_keys(yaml.compose(text, _LOADER), path)
+        content = yaml.load(text, _LOADER) or {}
     except OSError as error:
         raise UserError(f"Cannot read the config file {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
