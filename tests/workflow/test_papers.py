@@ -61,7 +61,8 @@ def test_a_target_builds_at_a_reduced_size(reduced, target):
     path = reduced[target]
     if path.suffix == ".pdf":
         assert path.read_bytes().startswith(b"%PDF")
-        assert len(pd.read_csv(path.with_suffix(".csv")).select_dtypes("float").dropna(how="all"))
+        shown = pd.read_csv(path.with_suffix(".csv"))
+        assert shown.drop(columns="seed", errors="ignore").select_dtypes("number").count().any()
     else:
         assert re.search(r"(?s)\\midrule\n.*& \d.*\\bottomrule", path.read_text(encoding="utf-8"))
 
