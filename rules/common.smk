@@ -1,4 +1,3 @@
-import gc
 import os
 import re
 import shlex
@@ -7,8 +6,6 @@ import sys
 from functools import cache
 from pathlib import Path
 
-gc.set_threshold(100_000)  # Planning makes many objects, and few are garbage.
-
 # A checkout runs its own source, whichever copy of biaslab is installed. A wheel has no such folder.
 SOURCE = Path(str(workflow.current_basedir)).resolve().parent / "workflow"
 PYTHON = [sys.executable, "-P", "-m"]
@@ -16,6 +13,10 @@ if SOURCE.is_dir():
     sys.path.insert(0, str(SOURCE))
     search_path = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
     PYTHON = ["env", f"PYTHONPATH={search_path}", *PYTHON]
+
+from biaslab.pipeline.garbage import collect_rarely
+
+collect_rarely()  # Before the other imports, and planning.
 
 from biaslab._errors import plain_errors
 from biaslab.audit._delivery import is_delivered

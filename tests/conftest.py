@@ -6,6 +6,8 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # A developer's own tracking server must never receive test runs.
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+# The tests start hundreds of processes, which should not each compile the source.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def pytest_runtest_setup(item):

@@ -3,7 +3,6 @@
 It computes the runs that are missing or forced, and imports neither MLflow nor Snakemake.
 """
 
-import gc
 import pkgutil
 import shutil
 import sys
@@ -16,6 +15,7 @@ from biaslab._errors import UserError, plain_errors
 from biaslab.pipeline import failures, provenance, store
 from biaslab.pipeline.code import code_digests
 from biaslab.pipeline.files import read_json
+from biaslab.pipeline.garbage import collect_rarely
 from biaslab.pipeline.outside import content_digest
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.resume import checkpoints_of
@@ -128,5 +128,5 @@ def main(order_file: Path) -> None:
 
 
 if __name__ == "__main__":
-    gc.set_threshold(100_000)  # Importing torch makes many objects, and few are garbage.
+    collect_rarely()
     main(Path(sys.argv[1]))

@@ -1,12 +1,12 @@
 """Publish the store to MLflow: `python -m biaslab.tracking.publish`."""
 
-import gc
 import os
 import sys
 import uuid
 
 from biaslab.pipeline.config import without_password
 from biaslab.pipeline.files import read_json, write_json
+from biaslab.pipeline.garbage import collect_rarely
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.store import Records
 from biaslab.tracking.audit_entries import AuditEntries
@@ -74,5 +74,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    gc.set_threshold(100_000)  # MLflow makes many small objects, and few are garbage.
+    collect_rarely()
     main()
