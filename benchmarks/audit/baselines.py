@@ -65,9 +65,9 @@ def baseline_scores(task: Task, seed: int) -> dict[str, float]:
     with warnings.catch_warnings(action="ignore"):
         fits = {_reweighted(data, model(), data.x, train): model for model in linear}
         methods = {"reweighted_logistic": (best := data.best(fits))}
-        methods["reweighted_logistic_refitted"] = _reweighted(
-            data, fits[best](), data.x, np.r_[train, val]
-        )
+        # The second is DFR with an l2 penalty, which suits words better than the library's l1.
+        for name, rows in {"refitted": np.r_[train, val], "on_validation": val}.items():
+            methods[f"reweighted_logistic_{name}"] = _reweighted(data, fits[best](), data.x, rows)
         plain: list[tuple[Any, Any]] = [(model, data.x) for model in linear]
         if kind == "table":
             boosted = partial(HistGradientBoostingClassifier, early_stopping=False)
