@@ -82,7 +82,7 @@ def remarks(task: Task) -> str:
     """What did not apply, diverged or gave a warning, as sentences to end a caption with."""
     said: dict[str, str] = {}
     for notes in evaluations(task):
-        name = (GROUP_METHODS | LEARNERS).get(notes["method"], notes["method"])
+        name = (GROUP_METHODS | learner_names(notes["about"])).get(notes["method"], notes["method"])
         for sentence in notes["refusals"].values():
             said[sentence] = sentence
         # One seed's warning speaks for the others, whose counts differ a little.

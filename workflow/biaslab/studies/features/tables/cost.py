@@ -28,8 +28,9 @@ def cost(task: Task) -> None:
             name, part = names[str(method)], "Pre-training"
             score = cell(chosen, metric="test_score", objective="own_head")
         else:
-            kind = "frozen heads" if entry == "heads" else "unfrozen objectives"
-            name, part = names[str(method)], f"Then {own['heads'].max():g} {kind}"
+            kind = "frozen head" if entry == "heads" else "unfrozen objective"
+            count = int(own["heads"].max())
+            name, part = names[str(method)], f"Then {count} {kind}{'s' * (count != 1)}"
             score = cell(_best_objective(chosen))
         row: Row = {"Method": name, "Part": part, "Rule": labels.RULES.get(str(rule))}
         row["Passes"] = f"{select(own, metric='passes')['value'].mean():,.1f}"
