@@ -80,7 +80,8 @@ def _named(
     # Spreadsheets save empty columns beside a table.
     kept = [i for i, name in enumerate(header) if name or not _blank(frame.iloc[:, i]).all()]
     header = [header[i] for i in kept]
-    advice = " If it has no header, give the columns' names." if has_numbers(header) else ""
+    advice = " If it has no header, give the columns' names: --columns, or `columns` in a config."
+    advice = advice if has_numbers(header) else ""
     unique = distinct_names(header, notes)
     given = [new if new in columns else old for old, new in zip(header, unique, strict=True)]
     found = positions(columns, given, origin, advice)
