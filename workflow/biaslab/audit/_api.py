@@ -95,5 +95,4 @@ def _as_arrow(column: pd.Series) -> pa.Array:
     is_plain = pd.api.types.infer_dtype(column) in ("string", "boolean", "integer", "floating")
     if is_plain and not isinstance(column.dtype, pd.SparseDtype):
         return pa.array(column, from_pandas=True)
-    cells = cells_of(column)
-    return cells.texts.take(cells.codes)
+    return cells_of(column).by_row()

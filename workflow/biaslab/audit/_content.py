@@ -21,7 +21,6 @@ def store_content(task: Task) -> None:
         root, paths = find_images(frame, column, params["file"], params.get("root"))
         inputs = ImageFiles(root, paths)
     else:
-        cells, root = cells_of(frame[column]), None
-        inputs = Texts(cells.texts.take(cells.codes))
+        root, inputs = None, Texts(cells_of(frame[column]).by_row())
     rows = Examples(inputs, np.zeros(len(frame), np.int64))
     store_corpus(task, Corpus(params["kind"], {"train": rows}, (), root=root), [])

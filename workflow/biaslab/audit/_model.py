@@ -79,8 +79,7 @@ class AuditedModel(ClassifierMixin, BaseEstimator):
             rows = rows.iloc[:, position]
         items = [rows] if isinstance(rows, str | Path) else list(rows)
         if self.kind_ == "text":
-            cells = cells_of(pd.Series(items, dtype=object))
-            items = cells.texts.take(cells.codes).to_pylist()
+            items = cells_of(pd.Series(items, dtype=object)).by_row().to_pylist()
         return items if self._about["backbone"] is None or not items else self._features(items)
 
     def _table(self, rows: Any) -> pd.DataFrame:

@@ -139,7 +139,7 @@ def _texts(column: pd.Series, name: str, notes: list[str]) -> list[str]:
         raise UserError(f"Every text in {name!r} is empty. Name the column that holds them.")
     if empty:
         notes.append(f"Kept with an empty text: {counted(empty, 'row')}.")
-    return cells.texts.take(cells.codes).to_pylist()
+    return cells.by_row().to_pylist()
 
 
 def _given_splits(frame: pd.DataFrame, name: str | None, notes: list[str]) -> np.ndarray:

@@ -99,12 +99,13 @@ def predict(
     """
     options = {**locals(), "columns": _names(columns)}
     from biaslab.audit._predict import predict_file
+    from biaslab.data._column_names import counted
 
     with plain_errors():
         rows, notes = predict_file(folder, options, out)
     for note in notes:
         print(_printable(note), file=sys.stderr)
-    print(_printable(f"Wrote {rows:,} prediction{'s' * (rows != 1)} to {out}."))
+    print(_printable(f"Wrote {counted(rows, 'prediction')} to {out}."))
 
 
 def _names(given: list[str] | None) -> list[str]:

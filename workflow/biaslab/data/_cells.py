@@ -32,6 +32,9 @@ class Cells:
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.texts))
 
+    def by_row(self) -> pa.Array:
+        return self.texts.take(self.codes)
+
     def among(self, markers: tuple[str, ...]) -> np.ndarray:
         return flags(pc.is_in(pc.ascii_lower(self.texts), pa.array(markers, self.texts.type)))
 

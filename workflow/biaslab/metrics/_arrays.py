@@ -10,10 +10,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-def as_numpy(values: Any) -> np.ndarray:
-    return to_numpy(values)
-
-
 def as_floats(values: Any, name: str) -> "Tensor":
     """A finite floating-point tensor. Floats keep their precision and tensors their device."""
     import torch  # Metrics of labels alone do without it, which saves seconds.
@@ -37,7 +33,7 @@ def as_floats(values: Any, name: str) -> "Tensor":
 
 def as_labels(values: Any, name: str, rows: int | None = None) -> np.ndarray:
     """One label per row, of any type."""
-    labels = as_numpy(values)
+    labels = to_numpy(values)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1 or rows not in (None, len(labels)):

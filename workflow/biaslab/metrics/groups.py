@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biaslab.metrics._arrays import as_labels, as_numpy
+from biaslab._numeric import to_numpy
+from biaslab.metrics._arrays import as_labels
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def _has_fractions(labels: np.ndarray) -> bool:
 
 
 def _overlap(groups: Any) -> bool:
-    table = as_numpy(groups)
+    table = to_numpy(groups)
     is_table = table.ndim == 2 and table.shape[1] > 1 and not _holds_tuples(groups)
     return is_table and pd.api.types.infer_dtype(table.ravel()) == "boolean"
 
@@ -102,7 +103,7 @@ def _holds_tuples(groups: Any) -> bool:
 
 def _tally(groups: Any, correct: np.ndarray) -> list[tuple[Any, int, int]]:
     """Each group that has rows, with their number and how many are correct."""
-    table = as_numpy(groups)
+    table = to_numpy(groups)
     if table.ndim not in (1, 2) or len(table) != len(correct):
         raise ValueError(
             f"groups must have one entry per row ({len(correct)} in all), not shape {table.shape}."

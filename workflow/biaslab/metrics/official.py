@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from biaslab.metrics._arrays import as_labels, as_numpy
+from biaslab._numeric import to_numpy
+from biaslab.metrics._arrays import as_labels
 
 _GROUPED = ("worst_group_accuracy", "tenth_percentile_accuracy")
 _METRICS = ("accuracy", "macro_f1", *_GROUPED)
@@ -49,7 +50,7 @@ def _macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def _group_accuracies(right: np.ndarray, groups: Any) -> dict[Any, float]:
-    members = as_numpy(groups)
+    members = to_numpy(groups)
     if members.ndim == 2 and members.dtype == bool and len(members) == len(right):
         if not members.any():
             raise ValueError("No row is in any group.")

@@ -6,11 +6,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from biaslab.metrics._arrays import as_labels, as_numpy
+from biaslab._numeric import to_numpy
+from biaslab.metrics._arrays import as_labels
 
 
 def linear_separability(train_x: Any, train_y: Any, test_x: Any, test_y: Any) -> float:
     """The test accuracy of logistic regression on standardised features, such as x @ basis."""
     classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    classifier.fit(as_numpy(train_x), as_labels(train_y, "train_y"))
-    return float(classifier.score(as_numpy(test_x), as_labels(test_y, "test_y")))
+    classifier.fit(to_numpy(train_x), as_labels(train_y, "train_y"))
+    return float(classifier.score(to_numpy(test_x), as_labels(test_y, "test_y")))

@@ -66,11 +66,14 @@ class AuditSettings(Settings):
     @property
     def kind(self) -> str:
         """What the model takes: table, text, image or features."""
-        return next((key for key in ("text", "image", "features") if getattr(self, key)), "table")
+        return next(iter(self._kinds_given()), "table")
+
+    def _kinds_given(self) -> list[str]:
+        return [key for key in ("text", "image", "features") if getattr(self, key)]
 
     @model_validator(mode="after")
     def _inputs_are_of_one_kind(self) -> Self:
-        if len(kinds := [key for key in ("text", "image", "features") if getattr(self, key)]) > 1:
+        if len(kinds := self._kinds_given()) > 1:
             raise Conflict(kinds[1], f"give {kinds[0]} or {kinds[1]}, not both.")
         if self.backbone and self.kind not in ("text", "image"):
             raise Conflict("backbone", "it encodes texts or images. Name their column too.")

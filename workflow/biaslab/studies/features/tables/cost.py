@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from biaslab.data._column_names import counted
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import select
 from biaslab.studies.features import labels
@@ -29,8 +30,7 @@ def cost(task: Task) -> None:
             score = cell(chosen, metric="test_score", objective="own_head")
         else:
             kind = "frozen head" if entry == "heads" else "unfrozen objective"
-            count = int(own["heads"].max())
-            name, part = names[str(method)], f"Then {count} {kind}{'s' * (count != 1)}"
+            name, part = names[str(method)], f"Then {counted(int(own['heads'].max()), kind)}"
             score = cell(_best_objective(chosen))
         row: Row = {"Method": name, "Part": part, "Rule": labels.RULES.get(str(rule))}
         row["Passes"] = f"{select(own, metric='passes')['value'].mean():,.1f}"
