@@ -117,7 +117,7 @@ def test_the_other_steps_and_the_flows_fields_do_too():
         for name, phi in ACTIVATIONS.items():
             problems = [replace(TWO_LAYER, activation=name)] * 2
             steps = _two_layer_torch.TorchSteps(problems, np.ones(2), "meta")
-            assert steps(np.zeros((2, 3), int), 0.1, 1, 0.1, 0.1).weights.is_meta
+            assert steps(np.zeros((2, 3), int), np.arange(2), 0.1, 1, 0.1, 0.1).weights.is_meta
             assert _downhill(phi, empty(6, 9), empty(5, 9), empty(5), empty(6)).shape == (2, 6, 9)
             assert _flatter(phi, empty(6, 5), empty(5, 5), empty(5), empty(6)).shape == (2, 6, 5)
         rule = Rule(0.1, 0.9, 0.9, 50)

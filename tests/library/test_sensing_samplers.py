@@ -24,11 +24,11 @@ def make(**settings):
 def sampled(kind, problem, rows, pooled, u=U):
     """One run's draws for many steps, taken as one step of as many runs."""
     batches = kind([problem], rows, pooled, False, "cpu")
+    drawn = (torch.from_numpy(each[None]) for each in batches.draw(Streams(0), 0, DRAWS))
+    draws = [each[0] for each in batches.for_runs(*batches.for_seeds(*drawn))]
     for name in ("invariant", "basis", "noise"):
         setattr(batches, name, getattr(batches, name).repeat_interleave(DRAWS, 0))
-    draws = map(torch.from_numpy, batches.draw(problem, Streams(0), 0, DRAWS))
-    gradients = batches.gradient(torch.tensor(u).expand(DRAWS, 5, 5), *draws).numpy()
-    return (gradients + gradients.mT) / 2
+    return batches.gradient(torch.tensor(u).expand(DRAWS, 5, 5), *draws).numpy()
 
 
 def measured(problem, rows, pooled):

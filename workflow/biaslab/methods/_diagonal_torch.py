@@ -10,6 +10,7 @@ from biaslab.data.diagonal import DiagonalProblem
 from biaslab.methods._batching import stack
 from biaslab.methods._diagonal_state import ESCAPE_LEVEL, Rule, State
 from biaslab.methods._stepping import CONVERGED, DIVERGED, RUNNING
+from biaslab.models._upload import upload
 
 
 class TorchSteps:
@@ -25,13 +26,13 @@ class TorchSteps:
         self._rule = rule
         self.state = State(*(torch.tensor(part, device=device) for part in State.at_rest(problems)))
 
-    def take(self, steps: int, batches: np.ndarray | None) -> None:
+    def take(self, steps: int, batches: Sequence[np.ndarray] | None) -> None:
         if batches is None:
             for _ in range(steps):
                 self._step(self._x, self._y)
             return
         runs = torch.arange(len(batches), device=self._x.device)[:, None]
-        for rows in torch.tensor(batches, device=self._x.device).unbind(1):
+        for rows in upload(torch.from_numpy(np.array(batches)), self._x.device).unbind(1):
             self._step(self._x[runs, rows], self._y[runs, rows])
 
     def _step(self, x: Tensor, y: Tensor) -> None:

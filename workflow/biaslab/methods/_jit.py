@@ -1,18 +1,21 @@
-"""Compile a kernel with numba, and keep it on disk.
+"""Compile a kernel with numba, and keep it on disk."""
 
-numba checks only the kernel's own file for changes, so a kernel calls nothing from another.
-"""
-
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from numba import njit
 
-# Sums may be reordered, which vectorises them. NaN and infinity keep their meaning.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+from biaslab.methods import _lanes
+
+# Products may be fused with sums. NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "nsz"}, "error_model": "numpy"}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
+    # numba checks only the kernel's own file for changes, so the name stands for the other one.
+    function.__qualname__ += f"_{zlib.crc32(Path(_lanes.__file__).read_bytes()):x}"
     try:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable, so every process compiles it.
@@ -20,4 +23,6 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    return njit(inline="always", **_OPTIONS)(function)
+    return njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
+        function
+    )

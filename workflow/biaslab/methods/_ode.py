@@ -1,17 +1,24 @@
-"""Integrate a batch of autonomous ODEs, with scipy or with torchdiffeq."""
+"""Integrate a batch of autonomous ODEs, one by one with scipy or together in torch."""
 
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from biaslab._numeric import Array, to_numpy
+from biaslab._progress import report_progress
 from biaslab.methods.trajectory import Flow, Trajectory
+
+if TYPE_CHECKING:
+    from biaslab.methods._ode_torch import AdaptiveSteps
 
 _MOST_EVALUATIONS = 500_000
 # Beyond this many variables, estimating a Jacobian costs more than taking small steps.
 _LARGEST_JACOBIAN = 200
+# A device is asked how far its runs have come only once in this many steps.
+_TORCH_BLOCK = 16
 
 
 @dataclass(frozen=True)
@@ -35,10 +42,9 @@ class _GaveUp(Exception):
 
 
 def integrate(system: System, flow: Flow) -> list[Trajectory]:
-    runs = range(len(system.start))
     if flow.uses_torch:
-        return _with_torch(system, flow, list(runs))
-    return [_with_scipy(system, flow, run) for run in runs]
+        return _with_torch(system, flow)
+    return [_with_scipy(system, flow, run) for run in range(len(system.start))]
 
 
 class _Path:
@@ -60,8 +66,7 @@ class _Path:
         if not self.converged and len(self.states) < len(times):
             warnings.warn(
                 f"The integrator gave up after time {times[len(self.states) - 1]:g}. The flow is "
-                "too "
-                "stiff or singular there: try a shorter duration or a larger rtol.",
+                "too stiff or singular there: try a shorter duration or a larger rtol.",
                 RuntimeWarning,
                 stacklevel=2,
             )
@@ -70,10 +75,10 @@ class _Path:
         return Trajectory(times[: len(self.states)], np.array(self.states), outcome)
 
 
-def _within_budget(field: Callable[[Array], Array]) -> Callable[[Array, Array], Array]:
+def _within_budget(field: Callable[[Array], Array]) -> Callable[[float, Array], Array]:
     evaluations = iter(range(_MOST_EVALUATIONS))
 
-    def counted(_time: Array, state: Array) -> Array:
+    def counted(_time: float, state: Array) -> Array:
         if next(evaluations, None) is None:
             raise _GaveUp
         return field(state)
@@ -97,31 +102,41 @@ def _with_scipy(system: System, flow: Flow, run: int) -> Trajectory:
                 due = times[len(path.states) : np.searchsorted(times, solver.t, "right")]
                 for state in solver.dense_output()(due).T if len(due) else ():
                     path.add(state.reshape(shape))
+                report_progress("flow_time", solver.nfev, solver.t)
     except (_GaveUp, np.linalg.LinAlgError):
         pass
     return path.trajectory(times)
 
 
-def _with_torch(system: System, flow: Flow, runs: list[int]) -> list[Trajectory]:
-    import torch
-    from torchdiffeq import odeint
+def _with_torch(system: System, flow: Flow) -> list[Trajectory]:
+    times, steps = flow.times, torch_steps(system, flow)
+    going = dict(enumerate(paths := [_Path(system, run) for run in range(len(system.start))]))
+    evaluations = 0
+    while going and evaluations < _MOST_EVALUATIONS:
+        for _ in range(_TORCH_BLOCK):
+            evaluations += steps.take()
+        reached, stalled = to_numpy(steps.reached), to_numpy(steps.stalled)
+        first = min(len(path.states) for path in going.values())
+        kept = to_numpy(steps.kept[:, first : reached.max()])
+        for run, path in list(going.items()):
+            for state in kept[run, len(path.states) - first : reached[run] - first]:
+                path.add(state.reshape(system.start.shape[1:]))
+            if path.converged or stalled[run] or reached[run] == len(times):
+                del going[run]
+        report_progress("flow_time", evaluations, times[reached.min() - 1])
+    return [path.trajectory(times) for path in paths]
 
-    state, *constants = (
-        torch.tensor(each[runs], device=flow.device) for each in (system.start, *system.constants)
+
+def torch_steps(system: System, flow: Flow) -> "AdaptiveSteps":
+    import torch
+
+    from biaslab.methods._ode_torch import AdaptiveSteps
+
+    start, *constants = (
+        torch.tensor(each, device=flow.device) for each in (system.start, *system.constants)
     )
-    field = _within_budget(lambda y: system.field(y, *constants))
-    paths = [_Path(system, run) for run in runs]
-    # The runs share their steps, so the worst of them sets the error.
-    errors = {"rtol": flow.rtol, "atol": flow.rtol * system.size}
-    options = {"norm": lambda error: error.abs().max()}
-    try:
-        for span in torch.tensor(flow.times, device=flow.device).unfold(0, 2, 1):
-            state = odeint(field, state, span, method="dopri5", options=options, **errors)[-1]
-            for path, reached in zip(paths, to_numpy(state), strict=True):
-                path.add(reached)
-            if all(path.converged for path in paths):
-                break
-    except (_GaveUp, torch.linalg.LinAlgError, AssertionError):  # The last is torchdiffeq's way.
-        if len(runs) > 1:
-            return [_with_torch(system, flow, [run])[0] for run in runs]
-    return [path.trajectory(flow.times) for path in paths]
+
+    def field(flat: Array) -> Array:
+        return system.field(flat.reshape(start.shape), *constants).flatten(1)
+
+    return AdaptiveSteps(field, start.flatten(1), flow.times, flow.rtol, flow.rtol * system.size)

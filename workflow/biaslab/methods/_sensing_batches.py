@@ -1,11 +1,13 @@
 """Ways to get a batch's G = (1/m) Σ (⟨Xᵢ, UUᵀ⟩ − yᵢ) Xᵢ, for a stack of sensing problems.
 
-Each draws its random numbers for one run and several steps on the CPU, and then turns one step's
-draws for all runs into G on the device. D is UUᵀ minus an environment's signal.
+Each draws its random numbers for one seed and several steps on the CPU. On the device, it does for
+all those steps at once whatever does not depend on U, and then gives each step's G for all runs.
+D is UUᵀ minus an environment's signal.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from math import prod
 
@@ -37,10 +39,13 @@ class Batches(ABC):
     ) -> None:
         self.first, self.rows, self.pooled, self.centre = problems[0], rows, pooled, centre
         self.dimension, self.rank = self.first.spurious_basis.shape
-        self.invariant, self.basis, self.noise = (
+        self.invariant, self.basis, self.noise, self.mean, self.heterogeneity = (
             torch.tensor(stack(problems, name), device=device)
-            for name in ("invariant", "spurious_basis", "noise")
+            for name in ("invariant", "spurious_basis", "noise", "spurious_mean", "heterogeneity")
         )
+        # vₖvₖᵀ for each column of V*, as runs × rank × d².
+        self.outer = (self.basis.mT[..., None] * self.basis.mT[..., None, :]).flatten(2)
+        self._standard = replace(self.first, spurious_mean=0, heterogeneity=1, x=None, y=None)
 
     @property
     @abstractmethod
@@ -48,20 +53,35 @@ class Batches(ABC):
         """Roughly, for one run."""
 
     @abstractmethod
-    def draw(self, problem: SensingProblem, streams: Streams, first: int, steps: int) -> _Draws:
+    def draw(self, streams: Streams, first: int, steps: int) -> _Draws:
         """Arrays with a leading axis of steps. `first` is the number of steps already drawn."""
+
+    def for_seeds(self, *draws: Tensor) -> list[Tensor]:
+        """Work on draws of shape seeds × steps × ..., which is the same for every problem."""
+        return list(draws)
+
+    def for_runs(self, *draws: Tensor) -> list[Tensor]:
+        """The work after that, on runs × steps × ... By default, the first holds swings."""
+        return [self._strengths(draws[0]), *draws[1:]]
 
     @abstractmethod
     def gradient(self, u: Tensor, *draws: Tensor) -> Tensor:
-        """G or any matrix whose symmetric part it is."""
+        """G, which is symmetric."""
 
-    def _strengths(
-        self, problem: SensingProblem, streams: Streams, first: int, steps: int
-    ) -> np.ndarray:
-        """steps × environments in a batch × rank."""
+    def _swings(self, streams: Streams, first: int, steps: int) -> np.ndarray:
+        """(s − μ)/M, as steps × environments in a batch × rank."""
         count = self.rows if self.pooled else 1
-        drawn = problem.draw_strengths(streams.environments, steps * count, first * count)
+        drawn = self._standard.draw_strengths(streams.environments, steps * count, first * count)
         return drawn.reshape(steps, count, self.rank)
+
+    def _strengths(self, swings: Tensor) -> Tensor:
+        return self.mean.view(-1, 1, 1, 1).addcmul(self.heterogeneity.view(-1, 1, 1, 1), swings)
+
+    def _signals(self, swings: Tensor) -> Tensor:
+        """A* + V*·diag(s)·V*ᵀ, as runs × steps × environments × d × d."""
+        strengths = self._strengths(swings).flatten(1, 2)
+        flat = torch.baddbmm(self.invariant.flatten(1)[:, None], strengths, self.outer)
+        return flat.view(*swings.shape[:3], self.dimension, self.dimension)
 
     def _gap(self, u: Tensor) -> Tensor:
         return torch.baddbmm(self.invariant, u, u.mT, beta=-1)
@@ -79,15 +99,18 @@ class Population(Batches):
 
     @property
     def numbers_per_step(self) -> int:
-        return self.rank
+        return self.dimension**2
 
-    def draw(self, problem: SensingProblem, streams: Streams, first: int, steps: int) -> _Draws:
+    def draw(self, streams: Streams, first: int, steps: int) -> _Draws:
         if self.pooled:
-            return [np.full((steps, self.rank), float(problem.spurious_mean))]
-        return [self._strengths(problem, streams, first, steps)[:, 0]]
+            return [np.zeros((steps, 1, self.rank))]
+        return [self._swings(streams, first, steps)]
+
+    def for_runs(self, *draws: Tensor) -> list[Tensor]:
+        return [self._signals(draws[0])[:, :, 0]]
 
     def gradient(self, u: Tensor, *draws: Tensor) -> Tensor:
-        difference = self._gap(u) - self._spurious(draws[0])
+        difference = torch.baddbmm(draws[0], u, u.mT, beta=-1)
         if self.first.measurement == "quadratic" and not self.centre:
             diagonal = difference.diagonal(0, -2, -1)
             diagonal += diagonal.sum(-1, keepdim=True) / 2
@@ -109,33 +132,43 @@ class ExactByEnvironment(Batches):
     def numbers_per_step(self) -> int:
         return self.dimension**2 * (2**self.rank if self.pooled else 1)
 
-    def draw(self, problem: SensingProblem, streams: Streams, first: int, steps: int) -> _Draws:
+    def draw(self, streams: Streams, first: int, steps: int) -> _Draws:
         if self.pooled:
             signs = np.array(list(product([1.0, -1.0], repeat=self.rank)))
-            strengths = np.tile(
-                problem.spurious_mean + problem.heterogeneity * signs, (steps, 1, 1)
-            )
+            swings = np.tile(signs, (steps, 1, 1))
             shares = np.full(len(signs), 1 / len(signs))
             counts = streams.environments.multinomial(self.rows, shares, steps)
         else:
-            strengths = self._strengths(problem, streams, first, steps)
+            swings = self._swings(streams, first, steps)
             counts = np.full((steps, 1), self.rows)
         chi_square = 2 * streams.residuals.standard_gamma(counts / 2)
-        z = streams.measurements.standard_normal((*counts.shape, *problem.start.shape))
-        return [strengths, chi_square, z]
+        z = streams.measurements.standard_normal((*counts.shape, *self.first.start.shape))
+        return [swings, chi_square[..., None, None], z]
+
+    def for_seeds(self, *draws: Tensor) -> list[Tensor]:
+        """Swings, c/m, and √c·W/m."""
+        swings, chi_square, z = draws
+        return [swings, chi_square / self.rows, (z + z.mT).mul_(chi_square.sqrt() / 2 / self.rows)]
+
+    def for_runs(self, *draws: Tensor) -> list[Tensor]:
+        swings, share, w = draws
+        # Above 0, so that D = 0 needs no care.
+        noise = self.noise.clamp(min=1e-300).view(-1, 1, 1, 1, 1).expand_as(share)
+        parts = [self._signals(swings), share, w, noise]
+        return parts if self.pooled else [part[:, :, 0] for part in parts]
 
     def gradient(self, u: Tensor, *draws: Tensor) -> Tensor:
-        strengths, chi_square, z = draws
-        basis, noise = self.basis[:, None], self.noise[:, None]
-        difference = self._gap(u)[:, None] - (basis * strengths[:, :, None]) @ basis.mT
-        square = _inner(difference, difference)
-        deviation = (square + noise.square()).sqrt()
-        # (√v − σ)/‖D‖² = 1/(√v + σ), which has no cancellation and is defined at D = 0.
-        along = _inner(z, difference) / (deviation + noise).clamp(min=1e-300)
-        root = chi_square.sqrt()
-        total = difference * ((chi_square - root * along) / self.rows)[..., None, None]
-        total.addcmul_(z, (root * deviation / self.rows)[..., None, None])
-        return total.sum(1) if self.pooled else total[:, 0]
+        signal, share, w, noise = draws
+        if self.pooled:
+            difference = torch.bmm(u, u.mT)[:, None] - signal
+        else:
+            difference = torch.baddbmm(signal, u, u.mT, beta=-1)
+        deviation = torch.linalg.vector_norm(difference, dim=(-2, -1), keepdim=True).hypot_(noise)
+        # (√v − σ)/‖D‖² = 1/(√v + σ), which has no cancellation.
+        along = (w * difference).sum((-2, -1), keepdim=True)
+        difference *= share.addcdiv(along, deviation + noise, value=-1)
+        difference.addcmul_(w, deviation)
+        return difference.sum(1) if self.pooled else difference
 
 
 class ExactByProjection(Batches):
@@ -149,12 +182,15 @@ class ExactByProjection(Batches):
     def numbers_per_step(self) -> int:
         return self.dimension**2 + 2 * self.rows * (self.rank + 1)
 
-    def draw(self, problem: SensingProblem, streams: Streams, first: int, steps: int) -> _Draws:
+    def draw(self, streams: Streams, first: int, steps: int) -> _Draws:
         return [
-            self._strengths(problem, streams, first, steps),
+            self._swings(streams, first, steps),
             streams.residuals.standard_normal((steps, self.rows, self.rank + 2)),
-            streams.measurements.standard_normal((steps, *problem.start.shape)),
+            streams.measurements.standard_normal((steps, *self.first.start.shape)),
         ]
+
+    def for_seeds(self, *draws: Tensor) -> list[Tensor]:
+        return [*draws[:2], _symmetric(draws[2])]
 
     def gradient(self, u: Tensor, *draws: Tensor) -> Tensor:
         strengths, normals, z = draws
@@ -180,10 +216,10 @@ class Explicit(Batches):
     def numbers_per_step(self) -> int:
         return self.rows * (prod(self.first.input_shape) + self.rank + 1)
 
-    def draw(self, problem: SensingProblem, streams: Streams, first: int, steps: int) -> _Draws:
+    def draw(self, streams: Streams, first: int, steps: int) -> _Draws:
         return [
-            self._strengths(problem, streams, first, steps),
-            streams.measurements.standard_normal((steps, self.rows, *problem.input_shape)),
+            self._swings(streams, first, steps),
+            streams.measurements.standard_normal((steps, self.rows, *self.first.input_shape)),
             streams.residuals.standard_normal((steps, self.rows)),
         ]
 
@@ -192,9 +228,7 @@ class Explicit(Batches):
         if self.first.measurement == "quadratic":
             on_spurious = (x @ self.basis).square()
         else:
-            on_spurious = x.flatten(2) @ (self.basis[:, :, None] * self.basis[:, None]).flatten(
-                1, 2
-            )
+            on_spurious = x.flatten(2) @ self.outer.mT
         rest_of_labels = (on_spurious * strengths).sum(-1) + self.noise[:, None] * label_noise
         return _measured(self._gap(u), x, rest_of_labels, self.centre)
 
@@ -212,12 +246,12 @@ class Fixed(Batches):
 
     @property
     def numbers_per_step(self) -> int:
-        return self.rows or self.stored
+        return (self.rows or self.stored) + self.dimension**2
 
-    def draw(self, problem: SensingProblem, streams: Streams, first: int, steps: int) -> _Draws:
+    def draw(self, streams: Streams, first: int, steps: int) -> _Draws:
         if self.pooled:
             return [streams.measurements.integers(self.y.shape[1], size=(steps, self.rows))]
-        if problem.law == "alternating":
+        if self.first.law == "alternating":
             environments = np.arange(first, first + steps) % self.environments
         else:
             environments = streams.environments.integers(self.environments, size=steps)
@@ -226,25 +260,39 @@ class Fixed(Batches):
             environments[:, None] * self.stored + (rows if self.rows else np.arange(self.stored))
         ]
 
+    def for_runs(self, *draws: Tensor) -> list[Tensor]:
+        """Row numbers among those of all runs."""
+        return [
+            draws[0]
+            + self.y.shape[1] * torch.arange(len(self.y), device=self.y.device)[:, None, None]
+        ]
+
     def gradient(self, u: Tensor, *draws: Tensor) -> Tensor:
         if self.pooled and not self.rows:
             return _measured(u @ u.mT, self.x, self.y, self.centre)
-        chosen = torch.arange(len(u), device=u.device)[:, None], draws[0]
-        return _measured(u @ u.mT, self.x[chosen], self.y[chosen], self.centre)
+        x, y = (
+            each.flatten(0, 1).index_select(0, draws[0].flatten()).unflatten(0, draws[0].shape)
+            for each in (self.x, self.y)
+        )
+        return _measured(u @ u.mT, x, y, self.centre)
 
 
 def _measured(estimate: Tensor, x: Tensor, y: Tensor, centre: bool) -> Tensor:
     """G from the matrices Z, or half of it from the vectors x, whose E⟨X, D⟩X holds 2D."""
     if x.ndim == 4:
-        residuals = (x.flatten(2) @ estimate.flatten(1)[..., None])[..., 0] - y
+        residuals = (estimate.flatten(1)[:, None] @ x.flatten(2).mT)[:, 0] - y
     else:
-        residuals = (x @ estimate * x).sum(-1) - y
+        residuals = (estimate @ x.mT).mul_(x.mT).sum(-2) - y
     if centre:
         residuals = residuals - residuals.mean(-1, keepdim=True)
     weights = residuals / y.shape[1]
     if x.ndim == 4:
-        return (weights[:, None] @ x.flatten(2)).view_as(estimate)
-    return x.mT @ (x * weights[..., None] / 2)
+        return _symmetric((weights[:, None] @ x.flatten(2)).view_as(estimate))
+    return x.mT @ (x * weights[..., None]) / 2
+
+
+def _symmetric(matrices: Tensor) -> Tensor:
+    return (matrices + matrices.mT).div_(2)
 
 
 def _inner(first: Tensor, second: Tensor) -> Tensor:

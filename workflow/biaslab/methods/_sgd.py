@@ -5,63 +5,55 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 import torch
 from torch import Tensor
-from torch.optim.sgd import sgd
+from torch.nn.functional import softplus
 
 from biaslab._errors import UserError
+from biaslab._progress import report_progress
+from biaslab.methods._backprop import Backprop
 from biaslab.methods.training import Fit, Recipe, TrainingData
-from biaslab.models._logits import cross_entropy
 from biaslab.models._random import generator
-from biaslab.models._rows import Rows, mean_row
+from biaslab.models._rows import Rows, mean_row, row_numbers, take
 from biaslab.models.ensemble import Ensemble
 from biaslab.models.network import Network
 
-# Takes a stack of s networks, s × n × d inputs and s × n labels; returns s losses.
-Loss = Callable[[Network, Tensor, Tensor], Tensor]
+# Takes s × n × c logits and s × n labels; returns s losses.
+Loss = Callable[[Tensor, Tensor], Tensor]
 
 _STEPS_PER_DRAW = 250
-
-
-def plain_loss(network: Network, x: Tensor, y: Tensor) -> Tensor:
-    return cross_entropy(network(x), y)
 
 
 def train(
     data: TrainingData,
     recipe: Recipe,
     seeds: Sequence[int],
-    loss: Loss = plain_loss,
+    loss: Loss | None = None,
     *,
+    augment: Callable[[Tensor], Tensor] | None = None,
     member: int = 0,
     heads: int = 1,
     removed: Tensor | None = None,
     snapshot_steps: Collection[int] = (),
 ) -> list[Fit]:
-    """Seeds share no parameter and no draw, so a result does not depend on its companions."""
+    """Seeds share no parameter and no draw, so a result does not depend on its companions.
+
+    The default `loss` is the cross-entropy. `augment` may change each s × n × d batch in place, or
+    return one with more rows, which have no labels.
+    """
     network = _initial_stack(data, recipe, seeds, member, heads)
     network.removed = removed
-    parameters: list[Tensor] = list(network.parameters())
-    velocities: list[Tensor | None] = [torch.zeros_like(parameter) for parameter in parameters]
+    backprop = Backprop(network)
     batches = row_batches(data.x, recipe.batch_size, seeds, f"batches of member {member}")
     losses = network.weight.new_empty(recipe.steps, len(seeds))
+    curve = f"train_loss/member_{member}"
     snapshots = {0: network.weight.detach().clone()} if 0 in snapshot_steps else {}
     for step, rows in zip(range(recipe.steps), batches, strict=False):
-        values = loss(network, take(data.x, rows), data.y[rows])
-        gradients = torch.autograd.grad(values.sum(), parameters)
-        losses[step] = values.detach()
-        with torch.no_grad():
-            # The functional form spares each job the seconds that Optimizer spends on imports.
-            sgd(
-                parameters,
-                [gradient.contiguous() for gradient in gradients],
-                velocities,
-                lr=recipe.learning_rate * schedule(step, recipe),
-                momentum=recipe.momentum,
-                weight_decay=recipe.weight_decay,
-                dampening=0,
-                nesterov=False,
-                maximize=False,
-                fused=recipe.momentum > 0 and data.x.device.type in ("cpu", "cuda"),
-            )
+        x, y = take(data.x, rows), take(data.y, rows)
+        logits = backprop.forward(augment(x) if augment else x)
+        values, slopes = _differentiate(loss, logits, y) if loss else _cross_entropy(logits, y)
+        backprop.backward(slopes, recipe.momentum)
+        backprop.move(recipe.learning_rate * schedule(step, recipe), recipe.weight_decay)
+        losses[step] = values
+        report_progress(curve, step + 1, values)
         if step + 1 in snapshot_steps:
             snapshots[step + 1] = network.weight.detach().clone()
     _require_finite(network, losses, recipe, seeds)
@@ -98,16 +90,11 @@ def schedule(step: int, recipe: Recipe) -> float:
 
 
 def row_batches(x: Rows, size: int, seeds: Sequence[int], purpose: str) -> Iterator[Tensor]:
-    """Endless s × size row numbers, drawn with replacement and moved to x's device in bulk."""
+    """Endless s × size row numbers, drawn with replacement in bulk."""
     streams = [generator(seed, purpose) for seed in seeds]
     while True:
         draws = [torch.randint(len(x), (_STEPS_PER_DRAW, size), generator=s) for s in streams]
-        yield from torch.stack(draws, 1).to(x.device)
-
-
-def take(x: Rows, rows: Tensor) -> Tensor:
-    """x[rows], several times faster on the CPU."""
-    return x.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        yield from row_numbers(x, torch.stack(draws, 1))
 
 
 def unlabelled_batches(
@@ -117,6 +104,26 @@ def unlabelled_batches(
     if x is None:
         raise ValueError(f"{method} needs shifted inputs: set `unlabelled` in TrainingData.")
     return (take(x, rows) for rows in row_batches(x, recipe.batch_size, seeds, "unlabelled"))
+
+
+def _cross_entropy(logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Each network's loss, and its slopes in the s × c × n logits."""
+    y, rows = y.unsqueeze(1), y.shape[1]
+    if logits.shape[1] == 1:
+        signs = torch.rsub(y.to(logits.dtype), 1, alpha=2)
+        wrongness = logits * signs
+        return softplus(wrongness).mean((1, 2)), wrongness.sigmoid_().mul_(signs).div_(rows)
+    logs = logits.log_softmax(1)
+    own = logs.gather(1, y)
+    return -own.mean((1, 2)), logs.exp_().scatter_(1, y, own.expm1()).div_(rows)
+
+
+@torch.enable_grad()
+def _differentiate(loss: Loss, logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """The same for any other loss. Autograd sees only the logits."""
+    free = logits.detach().requires_grad_()
+    values = loss(free.mT, y)
+    return values.detach(), torch.autograd.grad(values.sum(), free)[0]
 
 
 def _initial_stack(

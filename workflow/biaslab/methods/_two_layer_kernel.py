@@ -1,16 +1,45 @@
-"""Single-sample steps of a two-layer network, compiled. _two_layer_torch.py is its reference."""
+"""Single-sample steps of two-layer networks, compiled. _two_layer_torch.py is its reference."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from biaslab.data.two_layer import TwoLayerProblem
+from biaslab.methods._batching import stack
 from biaslab.methods._jit import inlined, kernel
+from biaslab.methods._lanes import LANES, is_positive, load, padded, repeated, store, total
+from biaslab.methods._stepping import DIVERGED, RUNNING, Progress
 
-KINDS = ("cubic", "quintic", "cube", "sinh", "tanh", "relu")
+_KINDS = ("cubic", "quintic", "cube", "sinh", "tanh", "relu")
+# The series of sinh(z)/z and cosh(z) in z², highest power first. Both are exact for |z| ≤ 2.
+_SINH, _COSH = (
+    tuple(1 / math.factorial(2 * power + odd) for power in range(11, -1, -1)) for odd in (1, 0)
+)
+
+
+class CompiledSteps:
+    """Neurons lie along the lanes. Those that pad them have a second layer of 0, and never move."""
+
+    def __init__(self, problems: Sequence[TwoLayerProblem], limits: np.ndarray) -> None:
+        start = Progress.at(stack(problems, "start"))
+        weights = padded(start.weights.mT)
+        self._progress = start._replace(weights=weights.mT[:, : start.weights.shape[1]])
+        x, second_layer = stack(problems, "x"), padded(stack(problems, "second_layer"))
+        room = padded(second_layer), padded(second_layer), np.zeros(len(problems))
+        data = x, np.square(x).sum(-1), stack(problems, "y"), second_layer, limits
+        kind = _KINDS.index(problems[0].activation)
+        self._arguments = weights, start.taken, start.status, *room, *data, kind
+
+    def __call__(self, draws: np.ndarray, sources: np.ndarray, *rule: float) -> Progress:
+        # Unsigned indices need no check for wrapping around.
+        take_steps(*self._arguments, draws.view(np.uint64), sources.astype(np.uint64), *rule)
+        return self._progress
 
 
 @inlined
-def _activate(kind: int, z: float) -> tuple[float, float]:
+def _activate(kind: int, z: Any) -> tuple[Any, Any]:
     """φ and φ′."""
     square = z * z
     if kind == 0:
@@ -20,60 +49,82 @@ def _activate(kind: int, z: float) -> tuple[float, float]:
     if kind == 2:
         return z * square, 3 * square
     if kind == 3:
-        grown = math.expm1(abs(z))
-        shrunk = grown / (1 + grown)
-        return math.copysign((grown + shrunk) / 2, z), 1 + (grown - shrunk) / 2
+        if total(is_positive(square - 4)) > 0:
+            value = math.sinh(z)
+            return value, math.sqrt(1 + value * value)
+        odd = even = repeated(0.0)
+        for term in range(len(_SINH)):
+            odd, even = odd * square + _SINH[term], even * square + _COSH[term]
+        return z * odd, even
     if kind == 4:
         value = math.tanh(z)
         return value, 1 - value * value
-    return max(z, 0.0), 1.0 if z > 0 else 0.0
+    return z * is_positive(z), is_positive(z)
 
 
 @kernel
 def take_steps(
     weights: np.ndarray,
+    taken: np.ndarray,
+    status: np.ndarray,
+    z: np.ndarray,
+    slopes: np.ndarray,
+    residuals: np.ndarray,
     x: np.ndarray,
+    input_squares: np.ndarray,
     y: np.ndarray,
     second_layer: np.ndarray,
+    limits: np.ndarray,
     kind: int,
     draws: np.ndarray,
+    sources: np.ndarray,
     learning_rate: float,
     noise: float,
     radius: float,
     weight_decay: float,
-    limit: float,
-) -> int:
-    """Update `weights` in place. Returns the steps taken: fewer if a residual passed `limit`."""
-    width, dimension = weights.shape
-    z, slopes = np.empty(width), np.empty(width)
-    retained = 1 - learning_rate * weight_decay
-    for step in range(len(draws)):
-        row = np.uint64(draws[step] >> 1)
-        residual = -y[row]
-        for j in range(width):
-            total = 0.0
-            for k in range(dimension):
-                total += weights[j, k] * x[row, k]
-            value, slope = _activate(kind, total)
-            z[j], slopes[j] = total, second_layer[j] * slope
-            residual += second_layer[j] * value
-        if radius > 0:
-            slope_square = input_square = 0.0
-            for j in range(width):
-                slope_square += slopes[j] * slopes[j]
-            for k in range(dimension):
-                input_square += x[row, k] * x[row, k]
-            reach = radius * math.sqrt(input_square / slope_square) if slope_square > 0 else 0.0
-            reach, residual = reach if residual >= 0 else -reach, -y[row]
-            for j in range(width):
-                value, slope = _activate(kind, z[j] + reach * slopes[j])
-                slopes[j] = second_layer[j] * slope
-                residual += second_layer[j] * value
-        if not abs(residual) <= limit:
-            return step
-        pull = learning_rate * (residual - noise * (2 * (draws[step] & 1) - 1))
-        for j in range(width):
-            change = pull * slopes[j]
-            for k in range(dimension):
-                weights[j, k] = retained * weights[j, k] - change * x[row, k]
-    return len(draws)
+) -> None:
+    """Update the first three arguments in place. The next three are room to work in.
+
+    Each part of a step waits for the one before, so the runs take each part in turn and overlap.
+    """
+    runs, dimension, width = weights.shape
+    retained, zero, one = 1 - learning_rate * weight_decay, repeated(0.0), np.uint64(1)
+    for step in range(draws.shape[1]):
+        for run in range(runs):
+            row = draws[sources[run], step] >> one
+            for j in range(0, width, LANES):
+                feature = zero
+                for k in range(dimension):
+                    feature += load(weights, (run, k, j)) * x[run, row, k]
+                store(z, (run, j), feature)
+        for ascended in range(2 if radius > 0 else 1):
+            for run in range(runs):
+                row, reach = draws[sources[run], step] >> one, 0.0
+                if ascended:
+                    squares = zero
+                    for j in range(0, width, LANES):
+                        squares += load(slopes, (run, j)) * load(slopes, (run, j))
+                    if total(squares) > 0:
+                        reach = radius * math.sqrt(input_squares[run, row] / total(squares))
+                        reach = reach if residuals[run] >= 0 else -reach
+                output = zero
+                for j in range(0, width, LANES):
+                    feature = load(z, (run, j))
+                    if ascended:
+                        feature += reach * load(slopes, (run, j))
+                    value, slope = _activate(kind, feature)
+                    store(slopes, (run, j), load(second_layer, (run, j)) * slope)
+                    output += load(second_layer, (run, j)) * value
+                residuals[run] = total(output) - y[run, row]
+        for run in range(runs):
+            if status[run] != RUNNING or not abs(residuals[run]) <= limits[run]:
+                status[run] = DIVERGED
+                continue
+            draw = draws[sources[run], step]
+            pull = learning_rate * (residuals[run] - noise * (2.0 * (draw & one) - 1))
+            for j in range(0, width, LANES):
+                change = pull * load(slopes, (run, j))
+                for k in range(dimension):
+                    kept = retained * load(weights, (run, k, j))
+                    store(weights, (run, k, j), kept - change * x[run, draw >> one, k])
+            taken[run] += 1

@@ -10,6 +10,7 @@ from biaslab.data.two_layer import TwoLayerProblem
 from biaslab.methods._batching import stack
 from biaslab.methods._stepping import DIVERGED, RUNNING, Progress
 from biaslab.models._activations import ACTIVATIONS
+from biaslab.models._upload import upload
 
 
 class TorchSteps:
@@ -28,6 +29,7 @@ class TorchSteps:
     def __call__(
         self,
         draws: np.ndarray,
+        sources: np.ndarray,
         learning_rate: float,
         noise: float,
         radius: float,
@@ -35,7 +37,7 @@ class TorchSteps:
     ) -> Progress:
         weights, taken, status = self._progress
         running = status == RUNNING
-        drawn = torch.tensor(draws.T, device=weights.device)
+        drawn = upload(torch.from_numpy(draws[sources].T), weights.device)
         runs, rows = torch.arange(len(weights), device=weights.device), drawn // 2
         shifts = noise * (2 * (drawn % 2) - 1).double()
         for x, y, shift in zip(self._x[runs, rows], self._y[runs, rows], shifts, strict=True):

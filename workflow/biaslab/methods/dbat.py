@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from biaslab.methods._sgd import append, plain_loss, starting_fits, train, unlabelled_batches
+from biaslab.methods._sgd import append, starting_fits, train, unlabelled_batches
 from biaslab.methods.training import Fit, Recipe, TrainingData
-from biaslab.models._logits import log_probabilities
+from biaslab.models._logits import cross_entropy, log_probabilities
 from biaslab.models.network import Network
 
 
@@ -34,16 +34,21 @@ def train_dbat(
     shifted = unlabelled_batches(data, recipe, seeds, "D-BAT")
     fits = starting_fits(data, recipe, seeds, first)
     earlier: list[Network] = []
+    earlier_logits: list[Tensor] = []
 
-    def loss(network: Network, x: Tensor, y: Tensor) -> Tensor:
+    def with_shifted(x: Tensor) -> Tensor:
         unlabelled = next(shifted)
-        logits = network(unlabelled)
-        penalties = torch.stack([agreement(frozen(unlabelled), logits) for frozen in earlier])
-        return plain_loss(network, x, y) + strength * penalties.mean(0)
+        earlier_logits[:] = [frozen(unlabelled) for frozen in earlier]
+        return torch.cat([x, unlabelled], 1)
+
+    def loss(logits: Tensor, y: Tensor) -> Tensor:
+        labelled, unlabelled = logits.chunk(2, 1)
+        penalties = torch.stack([agreement(each, unlabelled) for each in earlier_logits])
+        return cross_entropy(labelled, y) + strength * penalties.mean(0)
 
     for member in range(1, members):
         earlier.append(Network.stack([fit.model.members[-1] for fit in fits]).requires_grad_(False))
-        additions = train(data, recipe, seeds, loss, member=member)
+        additions = train(data, recipe, seeds, loss, augment=with_shifted, member=member)
         for fit, addition in zip(fits, additions, strict=True):
             append(fit, addition)
     return fits

@@ -14,17 +14,9 @@ import numpy as np
 from biaslab._numeric import require_counts, require_from_zero, to_numpy
 from biaslab._streams import stream
 from biaslab.data.diagonal import DiagonalProblem
-from biaslab.methods._batching import Seeds, one_or_many, seed_list, stack
-from biaslab.methods._diagonal_state import ESCAPE_LEVEL, Rule, State
-from biaslab.methods._stepping import (
-    COMPILED_BLOCK,
-    CONVERGED,
-    DIVERGED,
-    RUNNING,
-    TORCH_BLOCK,
-    Progress,
-    follow,
-)
+from biaslab.methods._batching import Seeds, distinct_seeds, one_or_many, stack
+from biaslab.methods._diagonal_state import Rule, State
+from biaslab.methods._stepping import COMPILED_BLOCK, TORCH_BLOCK, Progress, follow
 from biaslab.methods.trajectory import Descent, DiagonalTrajectory
 
 _Problems = Sequence[DiagonalProblem]
@@ -83,22 +75,31 @@ def _train(
     patience = _CALM_PASSES * math.ceil(rows / (batch_size or rows))
     rule = Rule(float(descent.learning_rate), float(momentum), float(look_ahead), patience)
     bounds = np.array([_bounds(problem, tolerance) for problem in problems])
-    streams = [stream(each, "batches") for each in seed_list(seed)]
+    seeds, sources = distinct_seeds(seed)
+    streams = [stream(each, "batches") for each in seeds]
     steps: Any
     if descent.uses_torch:
         from biaslab.methods._diagonal_torch import TorchSteps
 
         steps, block = TorchSteps(problems, rule, bounds, descent.device), TORCH_BLOCK
     else:
-        steps, block = _CompiledSteps(problems, rule, bounds), COMPILED_BLOCK
+        from biaslab.methods._diagonal_kernel import CompiledSteps
+
+        steps, block = CompiledSteps(problems, rule, bounds), COMPILED_BLOCK
 
     def advance(count: int) -> Progress:
-        shape = batch_size and (count, batch_size)
-        steps.take(count, shape and np.array([rng.integers(rows, size=shape) for rng in streams]))
+        if batch_size is None:
+            steps.take(count, None)
+        else:
+            drawn = [rng.integers(rows, size=(count, batch_size)) for rng in streams]
+            steps.take(count, [drawn[source] for source in sources])
         return steps.state.progress
 
+    def loss(run: int, weights: np.ndarray) -> float:
+        return float(problems[run].loss(weights))
+
     at_the_end = "completed" if tolerance is None else "not_converged"
-    runs = follow(advance, stack(problems, "start"), descent, block, at_the_end)
+    runs = follow(advance, loss, stack(problems, "start"), descent, block, at_the_end)
     end = State(*map(to_numpy, steps.state))
     with np.errstate(over="ignore", invalid="ignore"):  # No step looked at the last iterate.
         bounded = [p.loss(w) for p, w in zip(problems, end.weights, strict=True)] <= bounds[:, 1]
@@ -120,37 +121,3 @@ def _bounds(problem: DiagonalProblem, tolerance: float | None) -> tuple[float, f
     first = float(problem.loss(problem.start))
     size = first + np.square(problem.y).mean() + np.square(problem.scale * problem.x).mean()
     return -1.0 if tolerance is None else tolerance * first, 1e12 * size
-
-
-class _CompiledSteps:
-    def __init__(self, problems: _Problems, rule: Rule, bounds: np.ndarray) -> None:
-        self._problems, self._rule, self._bounds = problems, rule, bounds
-        self._inputs = [_aligned(problem.x) for problem in problems]
-        self.state = State.at_rest(problems)
-
-    def take(self, steps: int, batches: np.ndarray | None) -> None:
-        from biaslab.methods._diagonal_kernel import take_steps
-
-        *arrays, status = self.state
-        for run in np.flatnonzero(status == RUNNING).tolist():
-            problem = self._problems[run]
-            rows = np.arange(len(problem.y))[None] if batches is None else batches[run]
-            converged, diverged = take_steps(
-                *(array[run] for array in arrays),
-                self._inputs[run],
-                problem.y,
-                rows.astype(np.uint64),  # Unsigned indices need no check for wrapping around.
-                steps,
-                *self._rule,
-                *self._bounds[run],
-                ESCAPE_LEVEL,
-            )
-            status[run] = CONVERGED if converged else DIVERGED if diverged else RUNNING
-
-
-def _aligned(matrix: np.ndarray) -> np.ndarray:
-    """A copy that starts on a cache line, which makes the kernel a sixth faster."""
-    room = np.empty(matrix.size + 8)
-    copy = room[-room.ctypes.data % 64 // 8 :][: matrix.size].reshape(matrix.shape)
-    copy[:] = matrix
-    return copy

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 import torch
 from torch import Tensor
 
@@ -58,6 +57,8 @@ def _right_singular_vectors(blocks: Iterable[Tensor], shape: Sequence[int], rank
     rows, dimension = shape
     if rows <= dimension:
         return torch.linalg.svd(torch.cat(list(blocks)), full_matrices=False).Vh[:rank].mT
+    import scipy.linalg
+
     # For a tall matrix, a few eigenvectors of the Gram matrix cost far less than an SVD.
     if rows * dimension <= _MOST_STACKED:
         blocks = [torch.cat(list(blocks))]

@@ -37,9 +37,12 @@ def train_divdis(
         raise ValueError(f"DivDis needs at least two heads, not {heads}.")
     shifted = unlabelled_batches(data, recipe, seeds, "DivDis")
 
-    def loss(network: Network, x: Tensor, y: Tensor) -> Tensor:
-        labelled = torch.stack(network(x).chunk(heads, -1))
-        target = log_probabilities(torch.stack(network(next(shifted)).chunk(heads, -1))).exp()
+    def with_shifted(x: Tensor) -> Tensor:
+        return torch.cat([x, next(shifted)], 1)
+
+    def loss(logits: Tensor, y: Tensor) -> Tensor:
+        labelled, unlabelled = torch.stack(logits.chunk(heads, -1)).chunk(2, -2)
+        target = log_probabilities(unlabelled).exp()
         source_shares = log_probabilities(labelled.detach()).exp().mean((0, -2))
         information = torch.stack([mutual_information(p, q) for p, q in combinations(target, 2)])
         return (
@@ -48,7 +51,7 @@ def train_divdis(
             + marginal * _divergence(target.mean(-2), source_shares).mean(0)
         )
 
-    fits = train(data, recipe, seeds, loss, heads=heads)
+    fits = train(data, recipe, seeds, loss, augment=with_shifted, heads=heads)
     return [Fit(_split_heads(fit.model.members[0], heads), fit.losses) for fit in fits]
 
 

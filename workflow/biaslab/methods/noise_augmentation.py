@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from biaslab.methods._sgd import plain_loss, train
+from biaslab.methods._sgd import train
 from biaslab.methods.training import Fit, Recipe, TrainingData
 from biaslab.models._noise import noise_unit
 from biaslab.models._random import generator
-from biaslab.models.network import Network
+from biaslab.models._upload import upload
 
 
 def train_with_noise(
@@ -19,10 +19,10 @@ def train_with_noise(
     sigma = level * noise_unit(data.x)
     streams = [generator(seed, "augmentation") for seed in seeds]
 
-    def loss(network: Network, x: Tensor, y: Tensor) -> Tensor:
+    def add_noise(x: Tensor) -> Tensor:
         noise = torch.empty(x.shape)
         for rows, stream in zip(noise, streams, strict=True):
             rows.normal_(generator=stream)
-        return plain_loss(network, x.addcmul(noise.to(x), sigma), y)
+        return x.addcmul_(upload(noise, x.device).to(x.dtype), sigma)
 
-    return train(data, recipe, seeds, loss)
+    return train(data, recipe, seeds, augment=add_noise)

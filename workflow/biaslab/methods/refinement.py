@@ -7,10 +7,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from biaslab._progress import report_progress
 from biaslab.models._logits import Model, cross_entropy, log_probabilities, logits_of
 from biaslab.models._projection import mix, project
 from biaslab.models._random import generator
-from biaslab.models._rows import Rows, lookup, mean_of
+from biaslab.models._rows import Rows, lookup, mean_of, row_numbers, take
 
 
 def refine_by_mixing(
@@ -28,10 +29,10 @@ def refine_by_mixing(
     logits, size = lookup(frozen, x), mean_of(lambda rows: frozen(rows).square().mean(), x)
 
     def loss(q: Tensor, first: Tensor, second: Tensor) -> Tensor:
-        mixed = logits_of(model, mix(x[first], x[second], q))
+        mixed = logits_of(model, mix(take(x, first), take(x, second), q))
         return (mixed - logits(first)).square().mean() / size
 
-    return _descend(loss, basis, len(x), seed, steps, learning_rate)
+    return _descend(loss, basis, x, seed, steps, learning_rate)
 
 
 def refine_by_labels(
@@ -52,29 +53,35 @@ def refine_by_labels(
     """
 
     def loss(q: Tensor, rows: Tensor, _: Tensor) -> Tensor:
-        batch = x[rows]
+        batch = take(x, rows)
         inside = project(batch, q)
         uniform = -log_probabilities(logits_of(model, batch - inside)).mean()
-        return cross_entropy(logits_of(model, inside), y[rows]) + uniform_weight * uniform
+        return cross_entropy(logits_of(model, inside), take(y, rows)) + uniform_weight * uniform
 
-    return _descend(loss, basis, len(x), seed, steps, learning_rate)
+    return _descend(loss, basis, x, seed, steps, learning_rate)
 
 
 @torch.enable_grad()
 def _descend(
     loss: Callable[[Tensor, Tensor, Tensor], Tensor],
     basis: Tensor,
-    rows: int,
+    x: Rows,
     seed: int,
     steps: int,
     learning_rate: float,
 ) -> Tensor:
     """Adam with cosine decay on M, where Q = qr(M) keeps P a projector of the same rank."""
     free = basis.detach().contiguous().clone().requires_grad_()
-    optimiser = torch.optim.Adam([free])
-    batches = torch.randint(rows, (steps, 2, 128), generator=generator(seed, "refinement"))
-    for step, (first, second) in enumerate(batches.to(basis.device)):
-        optimiser.param_groups[0]["lr"] = learning_rate * (1 + math.cos(math.pi * step / steps)) / 2
-        (free.grad,) = torch.autograd.grad(loss(torch.linalg.qr(free).Q, first, second), free)
-        optimiser.step()
+    # Written out, because torch.optim takes seconds to import.
+    mean, mean_square = torch.zeros_like(free), torch.zeros_like(free)
+    batches = torch.randint(len(x), (steps, 2, 128), generator=generator(seed, "refinement"))
+    for step, (first, second) in enumerate(row_numbers(x, batches), 1):
+        value = loss(torch.linalg.qr(free).Q, first, second)
+        (gradient,) = torch.autograd.grad(value, free)
+        mean.lerp_(gradient, 0.1)
+        mean_square.lerp_(gradient.square(), 0.001)
+        rate = learning_rate * (1 + math.cos(math.pi * (step - 1) / steps)) / 2
+        spread = (mean_square / (1 - 0.999**step)).sqrt_().add_(1e-8)
+        free.detach().addcdiv_(mean, spread, value=-rate / (1 - 0.9**step))
+        report_progress("refinement_loss", step, value.detach())
     return torch.linalg.qr(free.detach()).Q

@@ -12,13 +12,15 @@ centre: subtract the batch's mean residual, which removes the bias of quadratic 
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from biaslab._numeric import require_choice, require_counts
 from biaslab.data.sensing import SensingProblem
-from biaslab.methods._batching import Seeds, one_or_many, seed_list, stack
+from biaslab.methods._batching import Seeds, distinct_seeds, one_or_many, stack
 from biaslab.methods._sensing_batches import (
     Batches,
     ExactByEnvironment,
@@ -30,10 +32,13 @@ from biaslab.methods._sensing_batches import (
 )
 from biaslab.methods._stepping import DIVERGED, RUNNING, TORCH_BLOCK, Progress, follow
 from biaslab.methods.trajectory import Descent, Trajectory
+from biaslab.models._upload import upload
 
 _Problems = Sequence[SensingProblem]
 _LIMIT = 1e3
-_NUMBERS_PER_DRAW = 2**20
+# What is drawn at once should stay in the CPU's cache.
+_NUMBERS_PER_DRAW = 2**17
+_MOST_NUMBERS_PER_STEP = 2**23
 
 
 @one_or_many
@@ -50,7 +55,7 @@ def hetero_sgd(
 
     `batch_size=None` takes all of it: its population, or all its rows of a fixed data set.
     """
-    return _train(problems, descent, seed_list(seed), batch_size, sampler, False, centre)
+    return _train(problems, descent, seed, batch_size, sampler, False, centre)
 
 
 @one_or_many
@@ -65,7 +70,7 @@ def pooled_sgd(
 ) -> list[Trajectory]:
     """Each row of a batch comes from an environment of its own."""
     require_counts(batch_size=batch_size)
-    return _train(problems, descent, seed_list(seed), batch_size, sampler, True, centre)
+    return _train(problems, descent, seed, batch_size, sampler, True, centre)
 
 
 @one_or_many
@@ -77,7 +82,7 @@ def pooled_gd(problems: _Problems, descent: Descent, *, centre: bool = False) ->
 def _train(
     problems: _Problems,
     descent: Descent,
-    seeds: list[int],
+    seed: Seeds,
     batch_size: int | None,
     sampler: str,
     pooled: bool,
@@ -87,13 +92,18 @@ def _train(
     options = (batch_size or 0, pooled, centre, descent.device)
     numbers = kind(problems[:1], *options).numbers_per_step
     # Large explicit batches leave room for only a few runs at a time.
-    together, runs = max(1, 8 * _NUMBERS_PER_DRAW // numbers), []
+    together, runs = max(1, _MOST_NUMBERS_PER_STEP // numbers), []
+    seeds = list(seed) if isinstance(seed, Sequence) else [seed]
     for first in range(0, len(problems), together):
         some, their_seeds = problems[first : first + together], seeds[first : first + together]
         steps = SensingSteps(some, their_seeds, kind(some, *options), descent.learning_rate)
-        block = np.clip(_NUMBERS_PER_DRAW // (numbers * len(some)), 1, TORCH_BLOCK)
-        runs += follow(steps, stack(some, "start"), descent, int(block))
+        runs += follow(steps, partial(_loss, some), stack(some, "start"), descent, TORCH_BLOCK)
     return runs
+
+
+def _loss(problems: _Problems, run: int, u: np.ndarray) -> float:
+    """‖UUᵀ − the environments' mean signal‖²/4: the part of the expected loss that U can change."""
+    return float(np.square(u @ u.T - problems[run].pooled).sum() / 4)
 
 
 def _choose(
@@ -125,31 +135,49 @@ class SensingSteps:
     def __init__(
         self, problems: _Problems, seeds: list[int], batches: Batches, learning_rate: float
     ) -> None:
-        self._problems, self._streams = problems, [Streams(seed) for seed in seeds]
+        distinct, sources = distinct_seeds(seeds)
+        self._streams, device = [Streams(seed) for seed in distinct], batches.basis.device
+        self._sources = torch.tensor(sources, device=device) if distinct != seeds else None
+        self._steps_per_draw = max(1, _NUMBERS_PER_DRAW // (batches.numbers_per_step * len(seeds)))
         self._batches, self._learning_rate, self._drawn = batches, learning_rate, 0
         start = Progress.at(stack(problems, "start"))
-        self._progress = Progress(*(torch.tensor(x, device=batches.basis.device) for x in start))
+        self._progress = Progress(*(torch.tensor(x, device=device) for x in start))
 
     @torch.inference_mode()
     def __call__(self, steps: int) -> Progress:
-        u, taken, status = self._progress
-        by_run = [
-            self._batches.draw(problem, streams, self._drawn, steps)
-            for problem, streams in zip(self._problems, self._streams, strict=True)
-        ]
-        draws = [
-            torch.from_numpy(_by_step(each)).to(u.device) for each in zip(*by_run, strict=True)
-        ]
-        self._drawn += steps
-        running = status == RUNNING
-        for drawn in zip(*draws, strict=True):
-            gradient = self._batches.gradient(u, *drawn)
-            moved = torch.baddbmm(u, gradient + gradient.mT, u, alpha=-self._learning_rate / 2)
-            running = running & (moved.abs().amax((1, 2)) <= _LIMIT)
-            u, taken = torch.where(running[:, None, None], moved, u), taken + running
-        self._progress = Progress(u, taken, torch.where(running, RUNNING, DIVERGED))
+        for done in range(0, steps, self._steps_per_draw):
+            self._take(min(self._steps_per_draw, steps - done))
+            status = self._progress.status
+            if status.is_cpu and not (status == RUNNING).any():
+                break
         return self._progress
 
+    def _take(self, steps: int) -> None:
+        """Divergence is judged afterwards, on all the iterates at once."""
+        u, taken, status = self._progress
+        path = u.new_empty(steps + 1, *u.shape)
+        path[0] = u
+        for moved, *drawn in zip(path[1:], *self._draws(steps), strict=True):
+            gradient = self._batches.gradient(u, *drawn)
+            u = torch.baddbmm(u, gradient, u, alpha=-self._learning_rate, out=moved)
+        bounded = (path[1:].abs().amax((2, 3)) <= _LIMIT) & (status == RUNNING)
+        good = bounded.cumprod(0).sum(0)
+        last = path[good, torch.arange(len(u), device=u.device)]
+        self._progress = Progress(last, taken + good, torch.where(good == steps, RUNNING, DIVERGED))
 
-def _by_step(by_run: Sequence[np.ndarray]) -> np.ndarray:
-    return by_run[0][:, None] if len(by_run) == 1 else np.stack(by_run, 1)
+    def _draws(self, steps: int) -> list[Tensor]:
+        """Each is steps × runs × ..."""
+        by_seed = [self._batches.draw(streams, self._drawn, steps) for streams in self._streams]
+        self._drawn += steps
+        draws = [
+            upload(torch.from_numpy(_stacked(each)), self._batches.basis.device)
+            for each in zip(*by_seed, strict=True)
+        ]
+        draws = self._batches.for_seeds(*draws)
+        if self._sources is not None:
+            draws = [each.index_select(0, self._sources) for each in draws]
+        return [each.transpose(0, 1) for each in self._batches.for_runs(*draws)]
+
+
+def _stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)

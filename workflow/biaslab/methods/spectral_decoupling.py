@@ -8,7 +8,6 @@ from torch import Tensor
 from biaslab.methods._sgd import train
 from biaslab.methods.training import Fit, Recipe, TrainingData
 from biaslab.models._logits import cross_entropy
-from biaslab.models.network import Network
 
 
 def train_spectral_decoupling(
@@ -16,8 +15,7 @@ def train_spectral_decoupling(
 ) -> list[Fit]:
     """Minimise CE + strength · mean(logit²). The penalty replaces the recipe's weight decay."""
 
-    def loss(network: Network, x: Tensor, y: Tensor) -> Tensor:
-        logits = network(x)
+    def loss(logits: Tensor, y: Tensor) -> Tensor:
         return cross_entropy(logits, y) + strength * logits.square().mean((-2, -1))
 
     return train(data, replace(recipe, weight_decay=0), seeds, loss)

@@ -12,15 +12,8 @@ import numpy as np
 from biaslab._numeric import require_from_zero
 from biaslab._streams import stream
 from biaslab.data.two_layer import TwoLayerProblem
-from biaslab.methods._batching import Seeds, one_or_many, seed_list, stack
-from biaslab.methods._stepping import (
-    COMPILED_BLOCK,
-    DIVERGED,
-    RUNNING,
-    TORCH_BLOCK,
-    Progress,
-    follow,
-)
+from biaslab.methods._batching import Seeds, distinct_seeds, one_or_many, stack
+from biaslab.methods._stepping import COMPILED_BLOCK, TORCH_BLOCK, Progress, follow
 from biaslab.methods.trajectory import Descent, Trajectory
 
 _Problems = Sequence[TwoLayerProblem]
@@ -74,43 +67,32 @@ def _train(
     require_from_zero(noise=noise, radius=radius, weight_decay=weight_decay)
     rule = [float(value) for value in (descent.learning_rate, noise, radius, weight_decay)]
     limits = np.array([_limit(problem) for problem in problems])
-    streams = [stream(each, "samples") for each in seed_list(seed)]
+    seeds, sources = distinct_seeds(seed)
+    streams = [stream(each, "samples") for each in seeds]
     take_steps: Callable[..., Progress]
     if descent.uses_torch:
         from biaslab.methods._two_layer_torch import TorchSteps
 
         take_steps, block = TorchSteps(problems, limits, descent.device), TORCH_BLOCK
     else:
-        take_steps, block = _compiled_steps(problems, limits), COMPILED_BLOCK
+        from biaslab.methods._two_layer_kernel import CompiledSteps
+
+        take_steps, block = CompiledSteps(problems, limits), COMPILED_BLOCK
 
     def advance(steps: int) -> Progress:
         # One draw holds the sample and, in its last bit, the sign of the noise.
         draws = np.array([rng.integers(2 * len(problems[0].y), size=steps) for rng in streams])
-        return take_steps(draws, *rule)
+        return take_steps(draws, sources, *rule)
 
-    runs = follow(advance, stack(problems, "start"), descent, block)
+    def loss(run: int, weights: np.ndarray) -> float:
+        return float(problems[run].loss(weights))
+
+    runs = follow(advance, loss, stack(problems, "start"), descent, block)
     # No step looked at the last iterate.
     return [
         run if _largest_residual(problem, run.final) <= limit else replace(run, outcome="diverged")
         for problem, run, limit in zip(problems, runs, limits, strict=True)
     ]
-
-
-def _compiled_steps(problems: _Problems, limits: np.ndarray) -> Callable[..., Progress]:
-    from biaslab.methods._two_layer_kernel import KINDS, take_steps
-
-    progress = Progress.at(stack(problems, "start"))
-
-    def take(draws: np.ndarray, *rule: float) -> Progress:
-        for run in np.flatnonzero(progress.status == RUNNING).tolist():
-            problem = problems[run]
-            model = (problem.x, problem.y, problem.second_layer, KINDS.index(problem.activation))
-            taken = take_steps(progress.weights[run], *model, draws[run], *rule, limits[run])
-            progress.taken[run] += taken
-            progress.status[run] = RUNNING if taken == draws.shape[1] else DIVERGED
-        return progress
-
-    return take
 
 
 def _limit(problem: TwoLayerProblem) -> float:

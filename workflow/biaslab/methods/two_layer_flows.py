@@ -109,5 +109,11 @@ def _flatter(phi: Activation, z: Array, gram: Array, y: Array, second_layer: Arr
     lengths = gram.diagonal(0, -2, -1)[..., None, :]
     uphill = 2 / y.shape[-1] * lengths * a * slopes * phi.second(z)
     drift = (slopes * (uphill @ gram)).sum(-2) - _RESTORING_RATE * residuals
-    multipliers = namespace(z).linalg.solve((slopes.mT @ slopes) * gram, drift[..., None])
+    multipliers = _solve((slopes.mT @ slopes) * gram, drift[..., None])
     return (slopes * multipliers.mT - uphill) @ gram
+
+
+def _solve(matrix: Array, right: Array) -> Array:
+    """torch's own `solve` waits for the device, to learn whether the matrix was singular."""
+    linalg = namespace(matrix).linalg
+    return linalg.solve(matrix, right) if linalg is np.linalg else linalg.solve_ex(matrix, right)[0]

@@ -1,11 +1,13 @@
 """Treat an n × d tensor and a matrix on disk alike. The one on disk is never read whole."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from biaslab.models._stored_rows import StoredRows
+from biaslab.models._upload import upload
 
 Rows = Tensor | StoredRows
 _PerRow = Callable[[Tensor], Tensor]
@@ -16,6 +18,16 @@ _ROWS_PER_CHUNK = 1024
 def chunks(x: Rows) -> Iterable[Tensor]:
     """All rows in order. A tensor is one chunk."""
     return [x] if isinstance(x, Tensor) else x.split(_ROWS_PER_CHUNK)
+
+
+def row_numbers(x: Rows, rows: Tensor) -> Tensor:
+    """Numbers that the CPU drew, placed where x needs them: rows on disk are read by the CPU."""
+    return upload(rows, x.device) if isinstance(x, Tensor) else rows
+
+
+def take(x: Rows, rows: Tensor) -> Tensor:
+    """x[rows], several times faster on the CPU."""
+    return x.index_select(0, row_numbers(x, rows).flatten()).unflatten(0, rows.shape)
 
 
 def map_rows(function: _PerRow, x: Rows) -> Tensor:
@@ -33,7 +45,7 @@ def map_rows(function: _PerRow, x: Rows) -> Tensor:
 def lookup(function: _PerRow, x: Rows) -> _PerRow:
     """Maps row numbers to function(x)[rows]: from a table for a tensor, and on demand otherwise."""
     if isinstance(x, Tensor):
-        return function(x).__getitem__
+        return partial(take, function(x))
     return lambda rows: function(x[rows])
 
 

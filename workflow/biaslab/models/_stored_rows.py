@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from biaslab.models._upload import upload
+
 # A matrix up to this size may stay resident. A larger one gives its pages back as it is read.
 _RESIDENT_BYTES = 64 << 20
 # One touched row can map a whole large page, so pages go back after this many rows.
@@ -67,7 +69,7 @@ class StoredRows:
 
     def __getitem__(self, index: Tensor) -> Tensor:
         rows = self.batch(index.cpu().numpy().ravel())
-        return rows.view(*index.shape, self.shape[1]).to(self.device)
+        return upload(rows.view(*index.shape, self.shape[1]), self.device)
 
     def index_select(self, dim: int, index: Tensor) -> Tensor:
         assert dim == 0

@@ -1,0 +1,12 @@
+"""Send what the CPU drew or read to a device, without waiting for that device."""
+
+import torch
+from torch import Tensor
+
+
+def upload(tensor: Tensor, device: torch.device | str) -> Tensor:
+    """A plain `.to` would first let a GPU finish all its queued work."""
+    if not tensor.is_cpu or torch.device(device).type == "cpu":
+        return tensor.to(device)
+    pinned = tensor.pin_memory() if torch.device(device).type == "cuda" else tensor
+    return pinned.to(device, non_blocking=True)
