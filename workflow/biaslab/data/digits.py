@@ -1,5 +1,7 @@
 """5,000 real MNIST digits, 500 of each class."""
 
+from functools import cache
+
 import numpy as np
 
 from biaslab._seeding import derive_seed
@@ -15,7 +17,7 @@ def mnist_digits(*, pool: int = 1, seed: int = 0) -> Dataset:
     `pool` averages blocks of pool × pool pixels and multiplies them by `pool`, which keeps an
     image's norm, and so the learning rate, about the same.
     """
-    table = np.loadtxt(digits_file(), delimiter=",", dtype=np.float32)
+    table = _table()
     x, y = table[:, :-1] / 255, table[:, -1].astype(np.int64)
     side = 28 // pool
     x = pool * x.reshape(-1, side, pool, side, pool).mean(axis=(2, 4)).reshape(len(x), -1)
@@ -26,3 +28,8 @@ def mnist_digits(*, pool: int = 1, seed: int = 0) -> Dataset:
         rows = rng.permutation(np.concatenate([rows[part] for rows in by_class]))
         splits[name] = Split(x[rows], y[rows])
     return Dataset(splits, image_shape=(side, side))
+
+
+@cache
+def _table() -> np.ndarray:
+    return np.loadtxt(digits_file(), delimiter=",", dtype=np.uint8).astype(np.float32)

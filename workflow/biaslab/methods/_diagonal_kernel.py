@@ -6,16 +6,33 @@ import numpy as np
 
 from biaslab.data.diagonal import DiagonalProblem
 from biaslab.methods._diagonal_state import ESCAPE_LEVEL, Rule, State
-from biaslab.methods._jit import inlined, kernel
-from biaslab.methods._lanes import LANES, is_positive, load, padded, repeated, smaller, store, total
+from biaslab.methods._jit import fixed_sizes, inlined, kernel
+from biaslab.methods._lanes import (
+    LANES,
+    is_positive,
+    load,
+    padded,
+    repeated,
+    shaped,
+    smaller,
+    store,
+    total,
+)
 from biaslab.methods._stepping import CONVERGED, DIVERGED, RUNNING
 
 
 class CompiledSteps:
     """`bounds` has each run's target and limit for the loss."""
 
-    def __init__(self, problems: Sequence[DiagonalProblem], rule: Rule, bounds: np.ndarray) -> None:
-        self._data = [(padded(problem.x), problem.y) for problem in problems]
+    def __init__(
+        self,
+        problems: Sequence[DiagonalProblem],
+        rule: Rule,
+        bounds: np.ndarray,
+        steps: int,
+        full_batch: bool,
+    ) -> None:
+        self._data = [_data(problem, full_batch) for problem in problems]
         self._rule, self._bounds = rule, bounds
         rows, dimension = problems[0].x.shape
         self._all_rows = np.arange(rows)[None]
@@ -23,6 +40,7 @@ class CompiledSteps:
         self._padded = [padded(array) for array in floats]
         self.state = State._make([*(a[..., :dimension] for a in self._padded), counters, status])
         self._room = padded(np.zeros(dimension)), padded(np.zeros(dimension))
+        self._fixed = fixed_sizes(steps, len(self._room[0]))
 
     def take(self, steps: int, batches: Sequence[np.ndarray] | None) -> None:
         status = self.state.status
@@ -34,11 +52,20 @@ class CompiledSteps:
                 np.zeros(rows.shape[1] + 3),
                 *self._data[run],
                 rows.view(np.uint64),  # Unsigned indices need no check for wrapping around.
+                *self._fixed,
                 steps,
                 *self._rule,
                 *self._bounds[run],
                 ESCAPE_LEVEL,
             )
+
+
+def _data(problem: DiagonalProblem, full_batch: bool) -> tuple[np.ndarray, np.ndarray, bool]:
+    """x, y, and whether x is triangular. For X = QR, R and Qᵀy give the same loss in less time."""
+    if full_batch and len(problem.x) <= problem.x.shape[1]:
+        q, r = np.linalg.qr(problem.x)
+        return padded(r), problem.y @ q, True
+    return padded(problem.x), problem.y, False
 
 
 @inlined
@@ -65,7 +92,9 @@ def take_steps(
     residuals: np.ndarray,
     x: np.ndarray,
     y: np.ndarray,
+    is_triangular: bool,
     batches: np.ndarray,
+    fixed_dimension: tuple[int, ...],
     steps: int,
     learning_rate: float,
     momentum: float,
@@ -80,7 +109,9 @@ def take_steps(
     theta, sums, residuals: room to work in. `sums` is all zeros between steps.
     batches: each step's rows, or one set of rows for all steps.
     """
-    dimension, size, zero = len(theta), batches.shape[1], repeated(0.0)
+    dimension, size, zero = len(fixed_dimension) or len(theta), batches.shape[1], repeated(0.0)
+    weights, velocity = shaped(weights, (2, dimension)), shaped(velocity, (2, dimension))
+    x = shaped(x, (len(x), dimension))
     for j in range(0, dimension, LANES):
         plus = load(weights, (0, j)) + look_ahead * load(velocity, (0, j))
         minus = load(weights, (1, j)) + look_ahead * load(velocity, (1, j))
@@ -90,7 +121,7 @@ def take_steps(
         for i in range(0, size, 4):
             a, b, c, d = _four_rows(batches, batch, i)
             fa = fb = fc = fd = zero
-            for j in range(0, dimension, LANES):
+            for j in range(i if is_triangular else 0, dimension, LANES):
                 part = load(theta, (j,))
                 fa += load(x, (a, j)) * part
                 fb += load(x, (b, j)) * part
@@ -109,7 +140,7 @@ def take_steps(
         for i in range((size - 1) // 4 * 4, -1, -4):
             a, b, c, d = _four_rows(batches, batch, i)
             ra, rb, rc, rd = residuals[i], residuals[i + 1], residuals[i + 2], residuals[i + 3]
-            for j in range(0, dimension, LANES):
+            for j in range(i if is_triangular else 0, dimension, LANES):
                 part = load(sums, (j,)) + ra * load(x, (a, j)) + rb * load(x, (b, j))
                 store(sums, (j,), part + rc * load(x, (c, j)) + rd * load(x, (d, j)))
         for j in range(0, dimension, LANES):

@@ -39,6 +39,18 @@ def padded(array: np.ndarray) -> np.ndarray:
 
 
 @intrinsic
+def shaped(_: Any, array: Any, shape: Any) -> Any:
+    """Restate a contiguous argument's own shape, so that constants in it simplify addresses."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        view = context.make_array(array)(context, builder, args[0])
+        view.shape, view.meminfo = args[1], view.meminfo.type(None)  # The caller keeps it alive.
+        return view._getvalue()
+
+    return array(array, types.UniTuple(types.intp, array.ndim)), build
+
+
+@intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """array[index] and the next three along the last axis. Nothing checks the bounds."""
 
@@ -88,7 +100,10 @@ def is_positive(_: Any, value: Any) -> Any:
 @intrinsic
 def smaller(_: Any, first: Any, second: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *args), *args)
+        # A select would become a masked store, which is slow on some processors.
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 2)
+        minimum = cgutils.get_or_insert_function(builder.module, kind, "llvm.minnum.v4f64")
+        return builder.call(minimum, args)
 
     return _LANES(_LANES, _LANES), build
 

@@ -223,10 +223,16 @@ class Explicit(Batches):
             streams.residuals.standard_normal((steps, self.rows)),
         ]
 
+    def for_seeds(self, *draws: Tensor) -> list[Tensor]:
+        swings, x, label_noise = draws
+        if self.first.measurement == "quadratic":
+            x = x.mT.contiguous().mT  # Short vectors are slow unless the rows lie side by side.
+        return [swings, x, label_noise]
+
     def gradient(self, u: Tensor, *draws: Tensor) -> Tensor:
         strengths, x, label_noise = draws
         if self.first.measurement == "quadratic":
-            on_spurious = (x @ self.basis).square()
+            on_spurious = (self.basis.mT @ x.mT).square_().mT
         else:
             on_spurious = x.flatten(2) @ self.outer.mT
         rest_of_labels = (on_spurious * strengths).sum(-1) + self.noise[:, None] * label_noise

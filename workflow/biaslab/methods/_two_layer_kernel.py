@@ -8,8 +8,8 @@ import numpy as np
 
 from biaslab.data.two_layer import TwoLayerProblem
 from biaslab.methods._batching import stack
-from biaslab.methods._jit import inlined, kernel
-from biaslab.methods._lanes import LANES, is_positive, load, padded, repeated, store, total
+from biaslab.methods._jit import fixed_sizes, inlined, kernel
+from biaslab.methods._lanes import LANES, is_positive, load, padded, repeated, shaped, store, total
 from biaslab.methods._stepping import DIVERGED, RUNNING, Progress
 
 _KINDS = ("cubic", "quintic", "cube", "sinh", "tanh", "relu")
@@ -22,7 +22,7 @@ _SINH, _COSH = (
 class CompiledSteps:
     """Neurons lie along the lanes. Those that pad them have a second layer of 0, and never move."""
 
-    def __init__(self, problems: Sequence[TwoLayerProblem], limits: np.ndarray) -> None:
+    def __init__(self, problems: Sequence[TwoLayerProblem], limits: np.ndarray, steps: int) -> None:
         start = Progress.at(stack(problems, "start"))
         weights = padded(start.weights.mT)
         self._progress = start._replace(weights=weights.mT[:, : start.weights.shape[1]])
@@ -30,7 +30,15 @@ class CompiledSteps:
         room = padded(second_layer), padded(second_layer), np.zeros(len(problems))
         data = x, np.square(x).sum(-1), stack(problems, "y"), second_layer, limits
         kind = _KINDS.index(problems[0].activation)
-        self._arguments = weights, start.taken, start.status, *room, *data, kind
+        self._arguments = (
+            weights,
+            start.taken,
+            start.status,
+            *room,
+            *data,
+            kind,
+            *fixed_sizes(steps, *weights.shape[1:]),
+        )
 
     def __call__(self, draws: np.ndarray, sources: np.ndarray, *rule: float) -> Progress:
         # Unsigned indices need no check for wrapping around.
@@ -76,6 +84,8 @@ def take_steps(
     second_layer: np.ndarray,
     limits: np.ndarray,
     kind: int,
+    fixed_dimension: tuple[int, ...],
+    fixed_width: tuple[int, ...],
     draws: np.ndarray,
     sources: np.ndarray,
     learning_rate: float,
@@ -87,7 +97,11 @@ def take_steps(
 
     Each part of a step waits for the one before, so the runs take each part in turn and overlap.
     """
-    runs, dimension, width = weights.shape
+    runs, samples = y.shape
+    dimension, width = len(fixed_dimension) or x.shape[2], len(fixed_width) or z.shape[1]
+    weights, x = shaped(weights, (runs, dimension, width)), shaped(x, (runs, samples, dimension))
+    z, slopes = shaped(z, (runs, width)), shaped(slopes, (runs, width))
+    second_layer = shaped(second_layer, (runs, width))
     retained, zero, one = 1 - learning_rate * weight_decay, repeated(0.0), np.uint64(1)
     for step in range(draws.shape[1]):
         for run in range(runs):

@@ -85,7 +85,10 @@ def _train(
     else:
         from biaslab.methods._diagonal_kernel import CompiledSteps
 
-        steps, block = CompiledSteps(problems, rule, bounds), COMPILED_BLOCK
+        steps, block = (
+            CompiledSteps(problems, rule, bounds, descent.steps, not batch_size),
+            COMPILED_BLOCK,
+        )
 
     def advance(count: int) -> Progress:
         if batch_size is None:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from biaslab.models._logits import Model, logits_of, predict
+from biaslab.models._first_layer import FirstLayer
+from biaslab.models._logits import Model, predict
+from biaslab.models._projection import coordinates
 from biaslab.models._random import random_pairs
-from biaslab.models._rows import Rows, lookup
+from biaslab.models._rows import Rows, lookup, row_numbers
 
-_PAIRS_PER_CALL = 200
+_PAIRS_PER_CALL = 500
 
 
 @torch.no_grad()
@@ -17,16 +19,19 @@ def rank_curve(
     model: Model, x: Rows, directions: Tensor, *, pairs: int = 2000, seed: int = 0
 ) -> list[float]:
     """P⊥-pC in percent for P on the first 1, 2, … orthonormal directions. Never pass test rows."""
-    original = lookup(lambda rows: predict(logits_of(model, rows)), x)
-    coordinates = lookup(lambda rows: rows @ directions, x)
+    layer = FirstLayer(model)
+    hidden, moves = lookup(layer.apply, x), layer.moves(directions).contiguous()
+    inside = lookup(lambda rows: coordinates(rows, directions).contiguous(), x)
     changed = directions.new_zeros(directions.shape[1], dtype=torch.long)
-    chosen = torch.stack(random_pairs(len(x), pairs, seed)).to(x.device)
+    chosen = row_numbers(x, torch.stack(random_pairs(len(x), pairs, seed)))
     for first, second in chosen.split(_PAIRS_PER_CALL, 1):
-        mixed, expected = x.index_select(0, second), original(first)
-        shifts = (coordinates(first) - coordinates(second)).T.contiguous()
-        for index, direction in enumerate(directions.T.contiguous()):
-            mixed.addr_(shifts[index], direction)
-            changed[index] += (predict(logits_of(model, mixed)) != expected).sum()
+        mixed, expected = hidden(second), predict(layer.rest(hidden(first)))
+        shifts = (inside(first) - inside(second)).T.contiguous()
+        predictions = [
+            predict(layer.rest(mixed.addr_(shift, move)))
+            for shift, move in zip(shifts, moves, strict=True)
+        ]
+        changed += (torch.stack(predictions) != expected).sum(1) if predictions else 0
     return [100 * count / pairs for count in changed.tolist()]
 
 

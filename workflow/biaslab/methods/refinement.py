@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from biaslab._progress import report_progress
+from biaslab.models._first_layer import FirstLayer
 from biaslab.models._logits import Model, cross_entropy, log_probabilities, logits_of
-from biaslab.models._projection import mix, project
+from biaslab.models._projection import coordinates
 from biaslab.models._random import generator
 from biaslab.models._rows import Rows, lookup, mean_of, row_numbers, take
 
@@ -27,9 +28,12 @@ def refine_by_mixing(
     """Minimise E‖f(P x1 + P⊥ x2) − f(x1)‖² / E‖f(x1)‖². It uses no labels."""
     frozen = torch.no_grad()(partial(logits_of, model))
     logits, size = lookup(frozen, x), mean_of(lambda rows: frozen(rows).square().mean(), x)
+    layer = FirstLayer(model)
+    hidden = lookup(torch.no_grad()(layer.apply), x)
 
     def loss(q: Tensor, first: Tensor, second: Tensor) -> Tensor:
-        mixed = logits_of(model, mix(take(x, first), take(x, second), q))
+        shifts = coordinates(take(x, first).sub_(take(x, second)), q)
+        mixed = layer.rest(hidden(second).addmm(shifts, layer.moves(q)))
         return (mixed - logits(first)).square().mean() / size
 
     return _descend(loss, basis, x, seed, steps, learning_rate)
@@ -51,12 +55,14 @@ def refine_by_labels(
     This is the paper's objective for the lazy regime, as its replications state it. From a random
     start it can get stuck, so start from `gradient_svd` and check P⊥-pC afterwards.
     """
+    layer = FirstLayer(model)
+    frozen = torch.no_grad()(layer.apply)
+    hidden, origin = lookup(frozen, x), frozen(basis.new_zeros(1, x.shape[1]))
 
     def loss(q: Tensor, rows: Tensor, _: Tensor) -> Tensor:
-        batch = take(x, rows)
-        inside = project(batch, q)
-        uniform = -log_probabilities(logits_of(model, batch - inside)).mean()
-        return cross_entropy(logits_of(model, inside), take(y, rows)) + uniform_weight * uniform
+        inside = coordinates(take(x, rows), q) @ layer.moves(q)
+        uniform = -log_probabilities(layer.rest(hidden(rows) - inside)).mean()
+        return cross_entropy(layer.rest(origin + inside), take(y, rows)) + uniform_weight * uniform
 
     return _descend(loss, basis, x, seed, steps, learning_rate)
 

@@ -77,7 +77,7 @@ def _train(
     else:
         from biaslab.methods._two_layer_kernel import CompiledSteps
 
-        take_steps, block = CompiledSteps(problems, limits), COMPILED_BLOCK
+        take_steps, block = CompiledSteps(problems, limits, descent.steps), COMPILED_BLOCK
 
     def advance(steps: int) -> Progress:
         # One draw holds the sample and, in its last bit, the sign of the noise.

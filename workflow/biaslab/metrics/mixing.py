@@ -8,10 +8,11 @@ from torch import Tensor
 
 from biaslab.metrics._arrays import as_floats, as_labels
 from biaslab.metrics._models import evaluating, for_model
+from biaslab.models._first_layer import FirstLayer
 from biaslab.models._logits import Model, logits_of, predict
-from biaslab.models._projection import mix
+from biaslab.models._projection import coordinates
 from biaslab.models._random import random_pairs
-from biaslab.models._rows import Rows
+from biaslab.models._rows import Rows, lookup, row_numbers
 from biaslab.models._stored_rows import StoredRows
 
 _ROWS_PER_CALL = 512
@@ -63,12 +64,7 @@ def mixing_metrics(
     first, second = random_pairs(len(inputs), pairs, seed)
     with evaluating(model):
         plain, row_of = _plain_logits(model, inputs, torch.cat([first, second]))
-        mixed = torch.cat(
-            [
-                logits_of(model, mix(inputs.index_select(0, i), inputs.index_select(0, j), q))
-                for i, j in torch.stack([first, second]).to(inputs.device).split(_ROWS_PER_CALL, 1)
-            ]
-        )
+        mixed = _mixed_logits(model, inputs, q, torch.stack([first, second]))
     plain, mixed = plain.cpu().double(), mixed.cpu().double()
     if not (plain.isfinite().all() and mixed.isfinite().all()):
         raise ValueError("The model returns NaN or infinite logits. Check that training converged.")
@@ -96,6 +92,18 @@ def _plain_logits(model: Model, x: Rows, wanted: Tensor) -> tuple[Tensor, Tensor
         return torch.cat([logits_of(model, rows) for rows in x.split(_ROWS_PER_CALL)]), wanted
     used, places = wanted.unique(return_inverse=True)
     return torch.cat([logits_of(model, x[rows]) for rows in used.split(_ROWS_PER_CALL)]), places
+
+
+def _mixed_logits(model: Model, x: Rows, basis: Tensor, pairs: Tensor) -> Tensor:
+    layer = FirstLayer(model)
+    hidden, moves = lookup(layer.apply, x), layer.moves(basis)
+    inside = lookup(lambda rows: coordinates(rows, basis).contiguous(), x)
+    return torch.cat(
+        [
+            layer.rest(hidden(second).addmm_(inside(first) - inside(second), moves))
+            for first, second in row_numbers(x, pairs).split(_ROWS_PER_CALL, 1)
+        ]
+    )
 
 
 def _summarise(logits: Tensor) -> MixingMetrics:

@@ -14,7 +14,7 @@ def logits_of(model: Model, x: Tensor) -> Tensor:
 
 
 def predict(logits: Tensor) -> Tensor:
-    return (logits[..., 0] > 0).long() if logits.shape[-1] == 1 else logits.argmax(-1)
+    return (logits[..., 0] > 0).long() if logits.shape[-1] == 1 else logits.max(-1).indices
 
 
 def log_probabilities(logits: Tensor) -> Tensor:

@@ -3,14 +3,14 @@
 from torch import Tensor
 
 
+def coordinates(x: Tensor, basis: Tensor) -> Tensor:
+    """x @ basis, in the order that is fastest on the CPU."""
+    return (basis.mT.contiguous() @ x.mT).mT
+
+
 def project(x: Tensor, basis: Tensor) -> Tensor:
-    return (x @ basis) @ basis.mT
+    return coordinates(x, basis) @ basis.mT
 
 
 def remove(x: Tensor, basis: Tensor) -> Tensor:
-    return ((x @ basis) @ -basis.mT).add_(x)
-
-
-def mix(x1: Tensor, x2: Tensor, basis: Tensor) -> Tensor:
-    """P x1 + P⊥ x2."""
-    return project(x1 - x2, basis).add_(x2)
+    return (coordinates(x, basis) @ -basis.mT).add_(x)

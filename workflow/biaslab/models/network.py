@@ -42,15 +42,23 @@ class Network(nn.Module):
         self.register_buffer("removed", removed)
 
     def forward(self, x: Tensor) -> Tensor:
+        return self.last_layer(self.first_layer(x))
+
+    def first_layer(self, x: Tensor) -> Tensor:
+        """W z + b."""
         if self.centre is not None:
             x = x - self.centre.unsqueeze(-2)
-        if self.removed is not None:
-            x = remove(x, self.removed)
-        # Rows go last, so that the weights' gradient comes out in the weights' own layout.
-        hidden = (self.weight @ x.mT).add_(self.bias.unsqueeze(-1))
+        # With the rows last, thin products run several times faster on the CPU.
+        return (self.seen_weight() @ x.mT).add_(self.bias.unsqueeze(-1)).mT
+
+    def last_layer(self, hidden: Tensor) -> Tensor:
         if self.readout is None:
-            return hidden.mT
-        return ((self.scale[..., None, None] * self.readout) @ hidden.relu_()).mT
+            return hidden
+        return ((self.scale[..., None, None] * self.readout) @ hidden.mT.relu()).mT
+
+    def seen_weight(self) -> Tensor:
+        """W P⊥."""
+        return self.weight if self.removed is None else remove(self.weight, self.removed)
 
     @classmethod
     def initial(

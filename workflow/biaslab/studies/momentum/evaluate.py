@@ -1,5 +1,6 @@
 """Measure a diagonal network's run."""
 
+import hashlib
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +12,9 @@ from biaslab.metrics.recovery import recovery_error
 from biaslab.studies._sweeps.evaluate import Sheet
 from biaslab.theory._inertia import inertia
 from biaslab.theory.momentum import effective_scale, entropy_offset, escape_steps_per_decade
+
+# Every method and step size of an experiment meets the same few problems.
+_flow_limits: dict[bytes, np.ndarray] = {}
 
 
 def recovery(sheet: Sheet) -> None:
@@ -117,7 +121,11 @@ def _rule(sheet: Sheet) -> dict[str, Any]:
 
 
 def _flow_limit(problem: DiagonalProblem) -> np.ndarray:
-    return entropy_minimiser(problem.x, problem.y, problem.scale, entropy_offset(problem))
+    key = hashlib.sha256(np.r_[problem.x.ravel(), problem.y, problem.start.ravel()].data).digest()
+    if key not in _flow_limits:
+        offset = entropy_offset(problem)
+        _flow_limits[key] = entropy_minimiser(problem.x, problem.y, problem.scale, offset)
+    return _flow_limits[key]
 
 
 def _squared_error(problem: DiagonalProblem, theta: np.ndarray) -> np.float64:
