@@ -10,6 +10,10 @@ class Disagreement(Exception):
     pass
 
 
+class Unavailable(Exception):
+    """A case cannot run here. The message says what it lacks."""
+
+
 @dataclass(frozen=True)
 class Side:
     """`run` takes a number of steps, with its set-up and random draws, and gives its result."""
@@ -20,16 +24,21 @@ class Side:
 
 @dataclass(frozen=True)
 class Case:
-    """`check` raises Disagreement unless both sides compute the same thing."""
+    """`check` raises Disagreement unless both sides compute the same thing.
+
+    `operations` counts the additions and multiplications in one step's matrix products.
+    """
 
     name: str
     ours: Side
     baseline: Side
     check: Callable[[], None]
-    target: int
+    target: float
     rounds: int = 7
+    device: str = "cpu"
+    operations: int = 0
 
 
-def require_same(ours: np.ndarray, baseline: np.ndarray) -> None:
-    if not (gap := abs(ours - baseline).max()) < 1e-10:
+def require_same(ours: np.ndarray, baseline: np.ndarray, tolerance: float = 1e-10) -> None:
+    if not (gap := abs(ours - baseline).max()) < tolerance:
         raise Disagreement(f"Their results differ by {gap:.2g}.")

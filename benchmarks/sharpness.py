@@ -6,13 +6,17 @@ import torch
 from benchmarks.case import Case, Side, require_same
 from biaslab._streams import stream
 from biaslab.data import two_layer_problem
-from biaslab.methods import Descent, label_noise_sgd
+from biaslab.methods import Descent, Trajectory, label_noise_sgd
 
 PROBLEM, LEARNING_RATE = two_layer_problem(), 0.02
 
 
 def ours(steps: int) -> np.ndarray:
     return label_noise_sgd(PROBLEM, Descent(LEARNING_RATE, steps), noise=1).final
+
+
+def _long_run() -> Trajectory:
+    return label_noise_sgd(PROBLEM, Descent(LEARNING_RATE, 300_000, keep=[1000]), noise=1)
 
 
 def baseline(steps: int) -> np.ndarray:
@@ -31,6 +35,8 @@ def baseline(steps: int) -> np.ndarray:
 
 def check() -> None:
     require_same(ours(1000), baseline(1000))
+    # A long run has a kernel of its own.
+    require_same(_long_run().weights[1], baseline(1000))
 
 
 CASE = Case("sharpness_step", Side(ours, 5_000_000), Side(baseline, 2000), check, target=1500)

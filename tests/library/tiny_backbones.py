@@ -51,7 +51,12 @@ def write_tiny_text_encoder(folder, seed=0):
 def _save(model_type, config, folder, seed):
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        model_type(config).save_pretrained(folder)
+        model = model_type(config)
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.BatchNorm2d):  # A new one would be the identity.
+                layer.running_mean.uniform_(-0.1, 0.1)
+                layer.running_var.uniform_(0.8, 1.2)
+        model.save_pretrained(folder)
 
 
 def _write_processor(folder, kind, size, **more):

@@ -49,11 +49,19 @@ class Backprop:
         if self._readout is not None:
             slopes = slopes * self._scale
             readout[0].baddbmm_(slopes, self._hidden.mT, beta=momentum)
-            spread = torch.mul if slopes.shape[1] == 1 else torch.bmm
-            slopes = spread(self._readout.mT, slopes, out=self._hidden_slopes)
-            torch.ops.aten.threshold_backward.grad_input(slopes, self._hidden, 0, grad_input=slopes)
+            slopes = self._through_relu(slopes, self._readout)
         weight.baddbmm_(slopes, self._x, beta=momentum)
         torch.add(slopes.sum(-1), bias, alpha=momentum, out=bias)
+
+    def _through_relu(self, slopes: Tensor, readout: Tensor) -> Tensor:
+        """The slopes in W z + b, written over the hidden layer."""
+        hidden, where_active = self._hidden, torch.ops.aten.threshold_backward.grad_input
+        if slopes.shape[1] == 1:  # An outer product needs no buffer of its own.
+            return where_active(slopes.expand_as(hidden), hidden, 0, grad_input=hidden).mul_(
+                readout.mT
+            )
+        torch.bmm(readout.mT, slopes, out=self._hidden_slopes)
+        return where_active(self._hidden_slopes, hidden, 0, grad_input=hidden)
 
     def move(self, learning_rate: float, weight_decay: float) -> None:
         """The rest of torch.optim.SGD's step."""

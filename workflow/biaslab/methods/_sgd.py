@@ -22,6 +22,7 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 _STEPS_PER_DRAW = 250
 
 
+@torch.no_grad()
 def train(
     data: TrainingData,
     recipe: Recipe,
@@ -44,10 +45,11 @@ def train(
     backprop = Backprop(network)
     batches = row_batches(data.x, recipe.batch_size, seeds, f"batches of member {member}")
     losses = network.weight.new_empty(recipe.steps, len(seeds))
+    room = losses.new_empty(len(seeds) * recipe.batch_size, data.x.shape[1])
     curve = f"train_loss/member_{member}"
     snapshots = {0: network.weight.detach().clone()} if 0 in snapshot_steps else {}
     for step, rows in zip(range(recipe.steps), batches, strict=False):
-        x, y = take(data.x, rows), take(data.y, rows)
+        x, y = take(data.x, rows, room), take(data.y, rows)
         logits = backprop.forward(augment(x) if augment else x)
         values, slopes = _differentiate(loss, logits, y) if loss else _cross_entropy(logits, y)
         backprop.backward(slopes, recipe.momentum)

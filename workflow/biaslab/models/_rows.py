@@ -25,9 +25,11 @@ def row_numbers(x: Rows, rows: Tensor) -> Tensor:
     return upload(rows, x.device) if isinstance(x, Tensor) else rows
 
 
-def take(x: Rows, rows: Tensor) -> Tensor:
-    """x[rows], several times faster on the CPU."""
-    return x.index_select(0, row_numbers(x, rows).flatten()).unflatten(0, rows.shape)
+def take(x: Rows, rows: Tensor, out: Tensor | None = None) -> Tensor:
+    """x[rows], several times faster on the CPU. Rows of a tensor go into `out`, if it is given."""
+    index = row_numbers(x, rows).flatten()
+    taken = torch.index_select(x, 0, index, out=out) if isinstance(x, Tensor) else x[index]
+    return taken.view(*rows.shape, *x.shape[1:])
 
 
 def map_rows(function: _PerRow, x: Rows) -> Tensor:

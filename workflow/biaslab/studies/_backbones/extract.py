@@ -9,38 +9,37 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from tqdm import tqdm
 
 from biaslab._errors import UserError
 from biaslab._streams import stream
 from biaslab.data.corpus import Corpus, Examples
 from biaslab.models._encoder_inputs import ImageRows
+from biaslab.models._frozen import FrozenEncoder
 from biaslab.models.backbone import backbone_inputs
 from biaslab.pipeline.resume import resume_folder
 from biaslab.pipeline.task import Task
 from biaslab.studies._backbones.stored import FEATURES, open_backbone
 from biaslab.studies._corpora.stored import load_inputs
 
-_latest_backbone: dict[str, Any] = {}
+_latest_backbone: dict[str, FrozenEncoder] = {}
 
 
 @torch.no_grad()
 def extract(task: Task) -> None:
     view, items = task.params["view"], _items(task)
-    model = _shared_backbone(task) if "backbone" in task.params else None
+    encoder = _shared_encoder(task) if "backbone" in task.params else None
+    model = encoder.backbone if encoder else None
     source = backbone_inputs(model, items) if model else ImageRows(items, None)
     width = model.width if model else source.batch(np.arange(1)).numel()
-    encode = model or nn.Flatten()
 
     def features(rows: np.ndarray) -> np.ndarray:
         # Row 0 joins raw pixels, which holds every batch to its size.
         x = source.batch(rows) if model else source.batch(np.r_[0, rows])[1:]
         if view["noise"]:
             x += view["noise"] * _noise(x, rows, view["split"])
-        if model and model.kind == "image":
-            x = x.contiguous(memory_format=torch.channels_last)
-        values = encode(x.to(task.device)).cpu().numpy()
+        values = (encoder(x) if encoder else x.flatten(1)).cpu().numpy()
         if len(bad := rows[~np.isfinite(values).all(1)]):
             raise UserError(
                 f"The backbone gives NaN or infinite features for row {bad[0]} of "
@@ -101,11 +100,11 @@ def _noise(x: Tensor, rows: np.ndarray, split: str) -> Tensor:
     return torch.from_numpy(np.stack([s.standard_normal(x.shape[1:], np.float32) for s in streams]))
 
 
-def _shared_backbone(task: Task) -> Any:
+def _shared_encoder(task: Task) -> FrozenEncoder:
     """A job's splits and noise levels load the model once."""
     source = task.params.get("backbone_folder") or task.inputs["backbone"].folder
     key = repr((source, task.params["backbone"], task.device))
     if key not in _latest_backbone:
         _latest_backbone.clear()
-        _latest_backbone[key] = open_backbone(task)
+        _latest_backbone[key] = FrozenEncoder(open_backbone(task), task.device)
     return _latest_backbone[key]
