@@ -10,45 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from devices import RejectMixedDevices
+from algorithms import DESCENTS, DIAGONAL, FLOWS, QUADRATIC, RANDOM, SENSING, TWO_LAYER
 
 from biaslab import data, methods, theory
-from biaslab.methods import Descent, Flow, _diagonal_torch, _ode, _two_layer_torch
-from biaslab.methods import _sensing_batches as batches
-from biaslab.methods._diagonal_state import Rule
-from biaslab.methods.diagonal_flows import _accelerate
-from biaslab.methods.sensing import SensingSteps
-from biaslab.methods.two_layer_flows import _downhill, _flatter
+from biaslab.methods import Descent, Flow, _ode
 from biaslab.metrics import recovery_error
-from biaslab.models._activations import ACTIVATIONS
-
-SENSING = data.sensing_problem(5, 1, 2, initial_scale=0.3, heterogeneity=2, noise=0.1)
-QUADRATIC = replace(SENSING, measurement="quadratic")
-TWO_LAYER, DIAGONAL = data.two_layer_problem(), data.diagonal_problem(6, 9, 2)
-RANDOM = {
-    "hetero": partial(methods.hetero_sgd, SENSING),
-    "pooled by counts": partial(methods.pooled_sgd, SENSING),
-    "pooled by projection": partial(methods.pooled_sgd, replace(SENSING, law="interval")),
-    "explicit": partial(methods.pooled_sgd, QUADRATIC, batch_size=30),
-    "fixed": partial(methods.hetero_sgd, SENSING.with_fixed_data(20), batch_size=3),
-    "sgd": partial(methods.two_layer_sgd, TWO_LAYER),
-    "label noise": partial(methods.label_noise_sgd, TWO_LAYER),
-    "sam": partial(methods.one_sam, TWO_LAYER),
-    "diagonal sgd": partial(methods.diagonal_sgd, DIAGONAL, batch_size=3),
-}
-DESCENTS = RANDOM | {
-    "pooled gd": partial(methods.pooled_gd, SENSING),
-    "gd": partial(methods.diagonal_gd, DIAGONAL),
-    "heavy ball": partial(methods.heavy_ball, DIAGONAL),
-    "nesterov": partial(methods.nesterov, DIAGONAL),
-}
-FLOWS = {
-    "two-layer flow": partial(methods.two_layer_gradient_flow, TWO_LAYER),
-    "sharpness flow": partial(methods.sharpness_flow, TWO_LAYER),
-    "gradient flow": partial(methods.diagonal_gradient_flow, DIAGONAL),
-    "heavy ball flow": partial(methods.heavy_ball_flow, DIAGONAL, learning_rate=0.01),
-    "nesterov flow": partial(methods.nesterov_flow, DIAGONAL, learning_rate=0.01),
-}
 
 
 @pytest.mark.parametrize("name", RANDOM)
@@ -80,52 +46,24 @@ def test_the_two_integrators_agree(name):
     np.testing.assert_allclose(torchs.weights, scipys.weights, atol=1e-6)
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", DESCENTS | FLOWS)
-def test_the_gpu_agrees_with_the_cpu(name):
-    plan = Flow(2, keep=4) if name in FLOWS else Descent(0.01, 300)
-    cpu, gpu = ((DESCENTS | FLOWS)[name](replace(plan, device=each)) for each in ("cpu", "cuda"))
-    np.testing.assert_allclose(gpu.weights, cpu.weights, atol=1e-6)
+@pytest.mark.parametrize("name", ["hetero", "pooled by projection", "label noise", "diagonal sgd"])
+def test_other_problems_with_the_same_seed_change_nothing(name):
+    train, (problem,) = partial(RANDOM[name].func, **RANDOM[name].keywords), RANDOM[name].args
+    is_sensing = isinstance(problem, data.SensingProblem)
+    changes = {"heterogeneity": 1, "spurious_mean": 2} if is_sensing else {"y": problem.y / 2}
+    problems, seeds = [problem, problem, replace(problem, **changes)], [1, 2, 1]
+    together = train(problems, Descent(0.01, 50), seed=seeds)
+    for problem, seed, run in zip(problems, seeds, together, strict=True):
+        np.testing.assert_allclose(run.final, train(problem, Descent(0.01, 50), seed=seed).final)
 
 
-@pytest.mark.parametrize("pooled", [False, True])
-@pytest.mark.parametrize(
-    ("kind", "problem", "rows"),
-    [
-        (batches.Population, QUADRATIC, 0),
-        (batches.ExactByEnvironment, SENSING, 4),
-        (batches.ExactByProjection, SENSING, 4),
-        (batches.Explicit, SENSING, 4),
-        (batches.Explicit, QUADRATIC, 4),
-        (batches.Fixed, SENSING.with_fixed_data(5), 4),
-        (batches.Fixed, SENSING.with_fixed_data(5), 0),
-    ],
-)
-def test_sensing_steps_stay_on_the_device_and_never_read_it_back(kind, problem, rows, pooled):
-    with RejectMixedDevices():
-        steps = SensingSteps(
-            [problem] * 2, [0, 1], kind([problem] * 2, rows, pooled, False, "meta"), 0.1
-        )
-        assert steps(2).weights.is_meta
-
-
-def test_the_other_steps_and_the_flows_fields_do_too():
-    def empty(*shape):
-        return torch.empty(2, *shape, dtype=torch.float64, device="meta")
-
-    with RejectMixedDevices():
-        for name, phi in ACTIVATIONS.items():
-            problems = [replace(TWO_LAYER, activation=name)] * 2
-            steps = _two_layer_torch.TorchSteps(problems, np.ones(2), "meta")
-            assert steps(np.zeros((2, 3), int), np.arange(2), 0.1, 1, 0.1, 0.1).weights.is_meta
-            assert _downhill(phi, empty(6, 9), empty(5, 9), empty(5), empty(6)).shape == (2, 6, 9)
-            assert _flatter(phi, empty(6, 5), empty(5, 5), empty(5), empty(6)).shape == (2, 6, 5)
-        rule = Rule(0.1, 0.9, 0.9, 50)
-        steps = _diagonal_torch.TorchSteps([DIAGONAL] * 2, rule, np.ones((2, 2)), "meta")
-        steps.take(2, None)
-        steps.take(2, np.zeros((2, 2, 3), int))
-        assert steps.state.weights.is_meta
-        assert _accelerate(0.1, 0.9, empty(2, 2, 9), empty(6, 9), empty(6)).shape == (2, 2, 2, 9)
+@pytest.mark.parametrize("scale", [0.3, 2])
+def test_the_kernels_sinh_is_torchs_within_its_series_and_beyond(scale):
+    problem = data.two_layer_problem(activation="sinh", initial_scale=scale)
+    compiled, reference = (
+        methods.one_sam(problem, Descent(1e-5, 20, backend=each)) for each in ("compiled", "torch")
+    )
+    np.testing.assert_allclose(compiled.final, reference.final, rtol=0, atol=1e-13)
 
 
 @pytest.mark.parametrize("backend", ["compiled", "torch"])

@@ -5,13 +5,17 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from devices import CountWaits
 from PIL import Image
-from tiny_backbones import write_tiny_resnet, write_tiny_text_encoder
+from tiny_backbones import write_tiny_resnet, write_tiny_text_encoder, write_tiny_vit
 
+from benchmarks import extraction
+from benchmarks.case import Disagreement
 from biaslab._errors import UserError
 from biaslab.data._corpus_files import save_corpus
 from biaslab.data._inputs import ImageFiles
 from biaslab.data.corpus import Corpus, Examples
+from biaslab.models._frozen import FrozenEncoder
 from biaslab.models.backbone import backbone_inputs, load_backbone
 from biaslab.pipeline.config import load_config
 from biaslab.pipeline.task import Input, Task
@@ -75,6 +79,26 @@ def test_shards_end_to_end_are_the_backbones_features(tmp_path, resnet, items):
     for shards in (2, 5):
         backbone = {"name": str(folder), "shards": shards, "batch_size": 2}
         torch.testing.assert_close(extracted(stored_corpus(tmp_path, items), backbone), expected)
+
+
+def test_the_benchmark_holds_extraction_to_plain_transformers(resnet, monkeypatch):
+    extraction.case_for(resnet, "cpu").check()
+    monkeypatch.setattr("biaslab.models._frozen.fuse_conv_bn_eval", lambda layer, norm: layer)
+    with pytest.raises(Disagreement):
+        extraction.case_for(resnet, "cpu").check()
+
+
+@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("write", [write_tiny_resnet, write_tiny_vit, write_tiny_text_encoder])
+def test_a_batch_is_encoded_on_the_device(tmp_path, write, device):
+    model = load_backbone(write(tmp_path))
+    items = TEXTS if model.kind == "text" else IMAGES
+    x = backbone_inputs(model, items).batch(np.arange(len(items)))
+    expected, encoder = model(x).detach(), FrozenEncoder(model, device)
+    with CountWaits():
+        found = encoder(x)
+    assert (found.device.type, found.shape) == (device, expected.shape)
+    assert found.is_meta or torch.allclose(found.cpu(), expected, atol=1e-2)
 
 
 def test_pixels_with_noise_and_with_a_shuffled_half(tmp_path):

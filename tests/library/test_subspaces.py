@@ -1,8 +1,9 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
 import torch
+from algorithms import REFINERS
 from scipy.linalg import subspace_angles
 from sklearn.decomposition import PCA
 
@@ -10,6 +11,8 @@ from biaslab import methods
 from biaslab.data import independent_features
 from biaslab.methods import Recipe, TrainingData, train_orthop
 from biaslab.metrics import mixing_metrics
+from biaslab.models import Network
+from biaslab.models._random import generator
 
 STREAM = torch.Generator().manual_seed(0)
 X = torch.randn(1500, 12, generator=STREAM)
@@ -72,6 +75,44 @@ def test_the_rank_curve_is_p_perp_pc_at_each_rank():
     assert methods.choose_rank(curve) == 2
     assert methods.choose_rank([30, 2, 1]) == 2
     assert methods.choose_rank([30, 2.1]) is None
+
+
+def test_a_network_is_spliced_in_its_first_layer_as_any_model_is_in_its_inputs():
+    network = Network.initial("lazy", inputs=12, width=7, outputs=3, seed=0).double()
+    network.centre, network.removed = X[0].double(), torch.linalg.qr(TRUE.double()).Q
+    x, y = X.double(), X[:, :3].argmax(1)
+    basis = methods.random_directions(None, x, 3)
+
+    def results(model):
+        directions = methods.gradient_svd(model, x, 3)
+        return [
+            directions @ directions.T,
+            methods.rank_curve(model, x, basis),
+            astuple(mixing_metrics(model, x, basis))[:7],
+            *(refine(model, x, basis, y=y, steps=5) for refine in REFINERS),
+        ]
+
+    torch.testing.assert_close(results(network), results(lambda rows: network(rows)))
+
+
+def test_refinement_takes_the_steps_of_torchs_adam():
+    x, start = X.double(), methods.random_directions(None, X.double(), 2)
+
+    def model(rows):
+        return rows[:, :3].tanh()
+
+    free = start.clone().requires_grad_()
+    optimiser = torch.optim.Adam([free], 0.003)
+    rates = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 9)
+    for first, second in x[torch.randint(1500, (9, 2, 128), generator=generator(0, "refinement"))]:
+        q = torch.linalg.qr(free).Q
+        change = model(second + (first - second) @ q @ q.T) - model(first)
+        optimiser.zero_grad()
+        (change.square().mean() / model(x).square().mean()).backward()
+        optimiser.step()
+        rates.step()
+    found = methods.refine_by_mixing(model, x, start, steps=9)
+    torch.testing.assert_close(found, torch.linalg.qr(free.detach()).Q)
 
 
 def ifm(dimension):

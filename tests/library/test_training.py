@@ -2,37 +2,17 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 
 import pytest
 import torch
-from devices import RejectMixedDevices
+from algorithms import METHODS, RECIPE, make_data
 from torch.nn import functional as F
 
 from biaslab import methods
-from biaslab.methods import Recipe, TrainingData
+from biaslab.methods._backprop import Backprop
 from biaslab.methods._sgd import row_batches
 from biaslab.models import Network
 from biaslab.models._random import generator
-
-RECIPE = Recipe(width=8, learning_rate=0.5, weight_decay=0.01, steps=20, batch_size=16, warmup=0.2)
-METHODS = {
-    "erm": methods.train_erm,
-    "independent": methods.train_independent,
-    "orthop": partial(methods.train_orthop, rank=1),
-    "spectral_decoupling": methods.train_spectral_decoupling,
-    "more_decay": methods.train_with_more_decay,
-    "noise": methods.train_with_noise,
-    "dbat": methods.train_dbat,
-    "divdis": partial(methods.train_divdis, marginal=1),
-}
-
-
-def make_data(classes=3, device="cpu"):
-    stream = torch.Generator().manual_seed(0)
-    x, shifted = torch.randn(2, 100, 5, generator=stream, dtype=torch.float64)
-    y = x[:, :classes].argmax(1)
-    return TrainingData(x.to(device), y.to(device), unlabelled=shifted.to(device), classes=classes)
 
 
 def probabilities(logits):
@@ -159,17 +139,22 @@ def test_methods_that_need_shifted_inputs_say_so(name):
         METHODS[name](replace(make_data(), unlabelled=None), RECIPE, [0])
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_training_stays_on_the_datas_device_and_never_reads_it_back(name):
-    data = make_data(device="meta")
-    with RejectMixedDevices():
-        (fit,) = METHODS[name](data, replace(RECIPE, steps=2, centre=True), [0])
-        assert fit.model(data.x).is_meta
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", METHODS)
-def test_the_gpu_agrees_with_the_cpu(name):
-    cpu, gpu = make_data(), make_data(device="cuda")
-    a, b = (METHODS[name](data, RECIPE, [0, 1])[1].model(data.x).cpu() for data in (cpu, gpu))
-    assert torch.allclose(a, b, atol=1e-6)
+@pytest.mark.parametrize("outputs", [1, 3])
+@pytest.mark.parametrize("regime", ["rich", "lazy", "linear"])
+def test_the_written_out_gradients_are_autograds(regime, outputs):
+    stream = torch.Generator().manual_seed(0)
+    x, centre, removed, slopes = (
+        torch.randn(2, *shape, generator=stream, dtype=torch.float64)
+        for shape in [(9, 5), (5,), (5, 2), (outputs, 9)]
+    )
+    shape = {"inputs": 5, "width": 4, "outputs": outputs}
+    network = Network.stack([Network.initial(regime, seed=s, **shape) for s in (0, 1)]).double()
+    network.centre, network.removed = centre, torch.linalg.qr(removed).Q
+    logits, parameters = network(x).mT, list(network.parameters())
+    gradients = torch.autograd.grad(logits, parameters, slopes)
+    expected = [(p - gradient).detach() for p, gradient in zip(parameters, gradients, strict=True)]
+    backprop = Backprop(network)
+    torch.testing.assert_close(backprop.forward(x.clone()), logits.detach())
+    backprop.backward(slopes, 0)
+    backprop.move(1, 0)
+    torch.testing.assert_close([p.detach() for p in network.parameters()], expected)

@@ -9,10 +9,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
-from tiny_backbones import write_tiny_resnet
 
 from benchmarks import __main__ as bench
-from benchmarks import extraction, features, head_training, momentum, scaling, sensing, sharpness
+from benchmarks import features, head_training, momentum, scaling, sensing, sharpness
 from benchmarks.case import Disagreement
 from biaslab.methods._sets import subset
 
@@ -60,15 +59,6 @@ def test_the_heads_agree_and_the_check_notices_a_lost_weight_decay(name, monkeyp
     monkeypatch.setattr(head_training, "train_erm", without_decay)
     with pytest.raises(Disagreement):
         case.check()
-
-
-def test_the_features_agree_and_the_check_notices_a_lost_batch_norm(tmp_path, monkeypatch):
-    pytest.importorskip("transformers")
-    folder = write_tiny_resnet(tmp_path)
-    extraction.case_for(folder, "cpu").check()
-    monkeypatch.setattr("biaslab.models._frozen.fuse_conv_bn_eval", lambda layer, norm: layer)
-    with pytest.raises(Disagreement):
-        extraction.case_for(folder, "cpu").check()
 
 
 @pytest.mark.parametrize("family", scaling.FAMILIES)

@@ -109,9 +109,9 @@ def _with_scipy(system: System, flow: Flow, run: int) -> Trajectory:
 
 
 def _with_torch(system: System, flow: Flow) -> list[Trajectory]:
-    times, steps = flow.times, torch_steps(system, flow)
-    going = dict(enumerate(paths := [_Path(system, run) for run in range(len(system.start))]))
-    evaluations = 0
+    times, steps = flow.times, _torch_steps(system, flow)
+    paths = [_Path(system, run) for run in range(len(system.start))]
+    going, evaluations = dict(enumerate(paths)), 0
     while going and evaluations < _MOST_EVALUATIONS:
         for _ in range(_TORCH_BLOCK):
             evaluations += steps.take()
@@ -127,7 +127,7 @@ def _with_torch(system: System, flow: Flow) -> list[Trajectory]:
     return [path.trajectory(times) for path in paths]
 
 
-def torch_steps(system: System, flow: Flow) -> "AdaptiveSteps":
+def _torch_steps(system: System, flow: Flow) -> "AdaptiveSteps":
     import torch
 
     from biaslab.methods._ode_torch import AdaptiveSteps

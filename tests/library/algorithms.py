@@ -1,0 +1,66 @@
+"""A small case of each algorithm of the simplicity, sensing, sharpness and momentum studies."""
+
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+from biaslab import data, methods
+from biaslab.methods import Recipe, TrainingData
+
+SENSING = data.sensing_problem(5, 1, 2, initial_scale=0.3, heterogeneity=2, noise=0.1)
+QUADRATIC = replace(SENSING, measurement="quadratic")
+TWO_LAYER, DIAGONAL = data.two_layer_problem(), data.diagonal_problem(6, 9, 2)
+RANDOM = {
+    "hetero": partial(methods.hetero_sgd, SENSING),
+    "pooled by counts": partial(methods.pooled_sgd, SENSING),
+    "pooled by projection": partial(methods.pooled_sgd, replace(SENSING, law="interval")),
+    "explicit": partial(methods.pooled_sgd, QUADRATIC, batch_size=30),
+    "fixed": partial(methods.hetero_sgd, SENSING.with_fixed_data(20), batch_size=3),
+    "explicit matrices": partial(methods.hetero_sgd, SENSING, batch_size=9, sampler="explicit"),
+    "population": partial(methods.hetero_sgd, QUADRATIC, batch_size=None),
+    "sgd": partial(methods.two_layer_sgd, TWO_LAYER),
+    "label noise": partial(methods.label_noise_sgd, TWO_LAYER),
+    "sam": partial(methods.one_sam, TWO_LAYER),
+    "diagonal sgd": partial(methods.diagonal_sgd, DIAGONAL, batch_size=3),
+}
+DESCENTS = RANDOM | {
+    "pooled gd": partial(methods.pooled_gd, SENSING),
+    "fixed gd": partial(methods.pooled_gd, SENSING.with_fixed_data(20), centre=True),
+    "gd": partial(methods.diagonal_gd, DIAGONAL),
+    "heavy ball": partial(methods.heavy_ball, DIAGONAL),
+    "nesterov": partial(methods.nesterov, DIAGONAL),
+}
+FLOWS = {
+    "two-layer flow": partial(methods.two_layer_gradient_flow, TWO_LAYER),
+    "sharpness flow": partial(methods.sharpness_flow, TWO_LAYER),
+    "gradient flow": partial(methods.diagonal_gradient_flow, DIAGONAL),
+    "heavy ball flow": partial(methods.heavy_ball_flow, DIAGONAL, learning_rate=0.01),
+    "nesterov flow": partial(methods.nesterov_flow, DIAGONAL, learning_rate=0.01),
+}
+FINDERS = [
+    methods.weights_svd,
+    methods.gradient_svd,
+    methods.principal_components,
+    methods.random_directions,
+]
+REFINERS = [methods.refine_by_mixing, methods.refine_by_labels]
+
+RECIPE = Recipe(width=8, learning_rate=0.5, weight_decay=0.01, steps=20, batch_size=16, warmup=0.2)
+METHODS = {
+    "erm": methods.train_erm,
+    "independent": methods.train_independent,
+    "orthop": partial(methods.train_orthop, rank=1),
+    "spectral_decoupling": methods.train_spectral_decoupling,
+    "more_decay": methods.train_with_more_decay,
+    "noise": methods.train_with_noise,
+    "dbat": methods.train_dbat,
+    "divdis": partial(methods.train_divdis, marginal=1),
+}
+
+
+def make_data(classes=3, device="cpu"):
+    stream = torch.Generator().manual_seed(0)
+    x, shifted = torch.randn(2, 100, 5, generator=stream, dtype=torch.float64)
+    y = x[:, :classes].argmax(1)
+    return TrainingData(x.to(device), y.to(device), unlabelled=shifted.to(device), classes=classes)
