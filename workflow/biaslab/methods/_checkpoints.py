@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
+from biaslab.methods._optimiser import Optimiser
 from biaslab.methods.schedule import Tensors
 
 
 @dataclass
 class Progress:
     module: nn.Module
-    optimiser: torch.optim.Optimizer
+    optimiser: Optimiser
     state: Tensors
     losses: Tensor
     snapshots: dict[int, Tensors] = field(default_factory=dict)
@@ -25,7 +26,7 @@ class Progress:
             **{f"snapshot {step}": each for step, each in self.snapshots.items()},
         }
         if self.step < len(self.losses):
-            moments = self.optimiser.state_dict()["state"]
+            moments = self.optimiser.moments
             parts |= {f"optimiser {index}": each for index, each in moments.items()}
         return {
             f"{part}/{name}": value.detach().to("cpu", copy=True).contiguous()
@@ -52,8 +53,7 @@ class Progress:
             step: {name: value.to(self.losses.device) for name, value in snapshot.items()}
             for step, snapshot in sorted(_numbered(parts, "snapshot").items())
         }
-        moments = {"state": _numbered(parts, "optimiser")}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | moments)
+        self.optimiser.restore(_numbered(parts, "optimiser"))
 
 
 def _numbered(parts: dict[str, Tensors], kind: str) -> dict[int, Tensors]:

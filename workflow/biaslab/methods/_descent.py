@@ -8,9 +8,11 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor, nn
 
+from biaslab._progress import report_progress
 from biaslab._seeding import derive_seed
 from biaslab.methods._checkpoints import Progress
 from biaslab.methods._losses import row_losses
+from biaslab.methods._optimiser import Optimiser
 from biaslab.methods._sampler import Draw, Sampler
 from biaslab.methods._sets import everything
 from biaslab.methods.inference import apply_in_batches
@@ -54,7 +56,7 @@ def descend(
     parameters = [each for each in trained.parameters() if each.requires_grad]
     if not parameters:
         raise ValueError("The model has no parameter that requires a gradient.")
-    like, optimiser = parameters[0], _optimiser(parameters, schedule)
+    like, optimiser = parameters[0], Optimiser(parameters, schedule)
     progress = Progress(trained, optimiser, phase.state, like.new_zeros(schedule.steps))
     if monitor.checkpoints is not None and phase.name in monitor.checkpoints:
         progress.restore(monitor.checkpoints[phase.name])
@@ -75,18 +77,13 @@ def descend(
                 logits = apply_in_batches(model.head, features[:1].detach())[0]
                 require_a_logit_per_class(logits.shape[-1] if logits.ndim else 1, rows)
             value = loss(draw, features, step)
-            optimiser.zero_grad()
-            value.backward()
-            if schedule.max_gradient_norm:
-                nn.utils.clip_grad_norm_(parameters, schedule.max_gradient_norm)
-            optimiser.param_groups[0]["weight_decay"] = 2 * schedule.l2 / phase.divisor(step)
-            optimiser.step()
+            optimiser.descend(value, 2 * schedule.l2 / phase.divisor(step))
             progress.losses[step], progress.step = value.detach(), step + 1
             if progress.step in kept:
                 progress.snapshots[progress.step] = _snapshot(model.eval(), monitor)
                 trained.train()
-            _report(monitor, phase.name, progress)
-    optimiser.zero_grad()
+            _save_if_due(monitor, phase.name, progress)
+            report_step(phase, progress.step, value.detach())
     return Trained(model.eval(), progress.losses, progress.snapshots)
 
 
@@ -124,13 +121,6 @@ def _features(model: Classifier, x: Tensor, schedule: Schedule, like: Tensor) ->
         return model.featurizer(x).to(like.dtype)
 
 
-def _optimiser(parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
-    if schedule.optimiser == "sgd":
-        return torch.optim.SGD(parameters, schedule.learning_rate, schedule.momentum)
-    fused = parameters[0].device.type in ("cpu", "cuda")
-    return torch.optim.Adam(parameters, schedule.learning_rate, fused=fused)
-
-
 def require_a_logit_per_class(logits: int, rows: LabelledRows) -> None:
     """On a GPU, a label that is out of range would end in an assertion that names nothing."""
     classes, largest = max(2, logits), int(rows.y.max())
@@ -149,12 +139,17 @@ def _snapshot(model: Classifier, monitor: Monitor) -> Tensors:
     return {name: value.detach().clone() for name, value in seen.items()}
 
 
-def _report(monitor: Monitor, name: str, progress: Progress) -> None:
+def _save_if_due(monitor: Monitor, name: str, progress: Progress) -> None:
     step, steps = progress.step, len(progress.losses)
     if monitor.checkpoints is not None and (step == steps or step % monitor.checkpoint_every == 0):
         monitor.checkpoints[name] = progress.save()
-    if monitor.progress:
-        monitor.progress(name, step, steps)
+
+
+def report_step(phase: Phase, step: int, loss: Tensor | float) -> None:
+    # A phase's name may hold a number such as 1e+06, and a curve's may not.
+    report_progress(f"train_loss/{phase.name.replace('+', '')}", step, loss)
+    if phase.monitor and phase.monitor.progress:
+        phase.monitor.progress(phase.name, step, phase.schedule.steps)
 
 
 @contextmanager

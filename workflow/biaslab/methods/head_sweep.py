@@ -8,15 +8,15 @@ from itertools import groupby
 import torch
 from torch import Tensor, nn
 
+from biaslab.methods._compiled_heads import CompiledHeads
 from biaslab.methods._descent import (
     Phase,
     descend,
     featurized,
+    report_step,
     require_a_logit_per_class,
     snapshot_steps,
 )
-from biaslab.methods._head_adam import adam_steps
-from biaslab.methods._head_gradients import Design
 from biaslab.methods._losses import row_losses
 from biaslab.methods._penalties import Batch
 from biaslab.methods._sampler import Draw
@@ -29,6 +29,8 @@ from biaslab.models.classifier import Classifier
 
 # Runs of objectives that differ only in their strength.
 _Kinds = list[list[Objective]]
+# The kernel reads the features twice for each head, which pays only while they fit in the cache.
+_MOST_COMPILED_NUMBERS = 2**22
 
 
 @dataclass(frozen=True)
@@ -89,14 +91,22 @@ def train_heads(
         raise ValueError("A sweep needs objectives, and no max_gradient_norm, which couples them.")
     sets, watch = environments(rows, objectives), monitor or Monitor()
     kinds = [list(same) for _, same in groupby(objectives, lambda each: replace(each, strength=0))]
-    like = model.head.weight
-    is_plain = (schedule.batch_size, schedule.optimiser, watch.checkpoints) == (None, "adam", None)
-    in_numpy = like.device.type == "cpu" and like.dtype in (torch.float32, torch.float64)
-    train = _in_closed_form if is_plain and in_numpy and len(like) == 1 else _by_autograd
     phase = Phase("heads", schedule, seed, watch, frozen=True)
+    train = _compiled if _suits_kernel(model.head.weight, len(rows), phase) else _by_autograd
     kept = train(model.head, featurized(model, rows), sets, kinds, phase)
     weights, biases = (torch.stack([s[name] for s in kept.values()]) for name in ("weight", "bias"))
     return HeadSweep(model.featurizer, objectives, list(kept), weights, biases)
+
+
+def _suits_kernel(weight: Tensor, rows: int, phase: Phase) -> bool:
+    return (
+        weight.is_cpu
+        and weight.dtype in (torch.float32, torch.float64)
+        and len(weight) == 1
+        and rows * weight.shape[1] <= _MOST_COMPILED_NUMBERS
+        and (phase.schedule.batch_size, phase.schedule.optimiser) == (None, "adam")
+        and (phase.monitor is None or phase.monitor.checkpoints is None)
+    )
 
 
 def _by_autograd(
@@ -132,20 +142,25 @@ def _by_autograd(
     return trained.snapshots | {schedule.steps: heads.state_dict()}
 
 
-def _in_closed_form(
+def _compiled(
     start: nn.Linear, rows: LabelledRows, sets: list[Tensor], kinds: _Kinds, phase: Phase
 ) -> dict[int, Tensors]:
     require_a_logit_per_class(1, rows)
-    steps, monitor, order = phase.schedule.steps, phase.monitor or Monitor(), torch.cat(sets)
-    features, y = take(rows.x, order, start.weight).detach().numpy(), rows.y[order].numpy()
-    design = Design(features, y, [len(each) for each in sets], start.bias is not None)
-    heads, wanted = _Heads(start, sum(map(len, kinds))), {*snapshot_steps(monitor, steps), steps}
-    kept = {0: dict(heads.state_dict())} if 0 in wanted else {}
-    first = torch.cat([heads.weight[0, 0], heads.bias[0]]).detach().numpy()
-    for step, weights in enumerate(adam_steps(design, first, kinds, phase.schedule), 1):
+    steps, order, first = phase.schedule.steps, torch.cat(sets), _Heads(start, 1)
+    features = take(rows.x, order, start.weight).detach()
+    heads = CompiledHeads(
+        nn.functional.pad(features, (0, 1), value=float(start.bias is not None)).numpy(),
+        rows.y[order].numpy(),
+        [len(each) for each in sets],
+        torch.cat([first.weight[0, 0], first.bias[0]]).detach().numpy(),
+        [objective for kind in kinds for objective in kind],
+        phase.schedule,
+    )
+    wanted, kept = {*snapshot_steps(phase.monitor or Monitor(), steps), steps}, {}
+    for step in range(steps + 1):
+        if step:
+            report_step(phase, step, heads.step(step - 1))
         if step in wanted:
-            both = torch.from_numpy(weights)
+            both = torch.from_numpy(heads.weights)
             kept[step] = {"weight": both[:, None, :-1], "bias": both[:, -1:]}
-        if monitor.progress:
-            monitor.progress(phase.name, step, steps)
     return kept

@@ -22,9 +22,6 @@ from biaslab.studies.features.train.checkpoints import Checkpoints, RowCounter
 _CURVE_POINTS = 10
 _SECONDS_BETWEEN_REPORTS = 20
 
-# The first optimiser takes seconds to import, which must not count as some method's cost.
-torch.optim.Adam([torch.zeros(1)]).step()
-
 
 class Context:
     def __init__(self, task: Task) -> None:
