@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
 from biaslab.pipeline.task import Task
 
@@ -61,7 +61,7 @@ def judge(
         value, reason = float(samples[0]), "One seed gives no interval."
     else:
         value, count = float(samples.mean()), samples.size
-        half = 0 if exact else student.ppf(0.975, count - 1) * samples.std(ddof=1) / count**0.5
+        half = 0 if exact else stdtrit(count - 1, 0.975) * samples.std(ddof=1) / count**0.5
         low, high = float(value - half), float(value + half)
         verdict, reason = _verdict(low, high, rule)
     return Judgement(claim, statement, value, low, high, str(rule), verdict, reason)

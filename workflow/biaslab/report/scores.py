@@ -1,20 +1,28 @@
 """Gather what the evaluate stage wrote into one tidy frame."""
 
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import ArrayLike
 
 from biaslab.pipeline.task import Task
 
 _LEADING = ["experiment", "method", "seed", "metric", "value"]
+_SUMMARY = pd.Index(["centre", "min", "max"])
 
 
 def gather(task: Task, table: str = "scores") -> pd.DataFrame:
     """One table from every input that has it, each row labelled with its trial."""
     parts = []
     for source in task.inputs.values():
-        if f"{table}.parquet" in source.record["files"]:
-            rows = pq.read_table(source.folder / f"{table}.parquet")
+        if (file := f"{table}.parquet") in source.record["files"]:
+            rows = _read(source.folder.absolute() / file, str(source.record["files"][file]))
             trial = source.record["spec"]["trial"]
             labels = {name: trial[name] for name in _LEADING[:3]} | trial["settings"]
             for index, (name, value) in enumerate(labels.items()):
@@ -25,13 +33,42 @@ def gather(task: Task, table: str = "scores") -> pd.DataFrame:
     return frame[leading + [name for name in frame if name not in leading]]
 
 
+@lru_cache(maxsize=4096)
+def _read(path: Path, _checksum: str) -> pa.Table:
+    """The figures or tables of a job read the same small files, for which threads only cost."""
+    with pq.ParquetFile(path, pre_buffer=False) as file:
+        return file.read(use_threads=False)
+
+
 def select(frame: pd.DataFrame, **conditions: object) -> pd.DataFrame:
     """The rows where each column has the given value, or one of a list of values."""
-    for column, wanted in conditions.items():
-        if column not in frame:
-            return frame.iloc[:0]
-        frame = frame[frame[column].isin(wanted if isinstance(wanted, list) else [wanted])]
-    return frame
+    return frame[_matches(frame, conditions)]
+
+
+def values_where(frame: pd.DataFrame, **conditions: object) -> pd.Series:
+    """select(...)["value"], without copying the other columns."""
+    return frame["value"][_matches(frame, conditions)]
+
+
+def _matches(frame: pd.DataFrame, conditions: Mapping[str, object]) -> np.ndarray:
+    kept = np.full(len(frame), all(column in frame for column in conditions))
+    for column, wanted in conditions.items() if kept.any() else ():
+        kept &= frame[column].isin(wanted if isinstance(wanted, list) else [wanted]).to_numpy()
+    return kept
+
+
+def spread_by(x: ArrayLike, y: ArrayLike, centre: Callable[..., Any]) -> pd.DataFrame:
+    """The `centre`, `min` and `max` of y at each x, without NaNs. groupby costs ten times more."""
+    places, values = np.asarray(x, float), np.asarray(y, float)
+    known = np.flatnonzero(~np.isnan(places) & ~np.isnan(values))
+    order = known[places[known].argsort(kind="stable")]
+    index, starts, counts = np.unique(places[order], return_index=True, return_counts=True)
+    summary = np.empty((len(index), 3))
+    for count in np.unique(counts):
+        alike = counts == count
+        rows = values[order[starts[alike, None] + np.arange(count)]]
+        summary[alike] = np.column_stack([centre(rows, axis=1), rows.min(1), rows.max(1)])
+    return pd.DataFrame(summary, index, _SUMMARY)
 
 
 def write_csv(frame: pd.DataFrame, task: Task, name: str) -> None:

@@ -3,20 +3,23 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, ScalarFormatter
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import write_csv
+from biaslab.report._saving import save_png_and_pdf
+from biaslab.report._seaborn import sns
+from biaslab.report.scores import spread_by, write_csv
 
 COLUMN_WIDTH, PAGE_WIDTH = 3.3, 6.8
 PALETTE = sns.color_palette("colorblind")
+BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, YELLOW, SKY = PALETTE
 THEORY: dict[str, Any] = {"color": "0.15", "linestyle": "--", "linewidth": 1}
 _MARKERS = "os^Dv<>PX"
-_RANGE_OVER_SEEDS = ("pi", 100)
 
 
 def panels(
@@ -31,12 +34,18 @@ def panels(
         rc={
             "axes.spines.top": False,
             "axes.spines.right": False,
+            "axes.titley": 1,  # Or every draw would measure the ticks to place the title.
             "legend.frameon": False,
             "pdf.fonttype": 42,
         },
     )
     figure = Figure((COLUMN_WIDTH if columns == 1 else PAGE_WIDTH, height), layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def ramp(palette: str, count: int) -> list[Any]:
+    """Colours in order, for the values of a setting."""
+    return list(sns.color_palette(palette, count))
 
 
 def lines(
@@ -63,18 +72,26 @@ def lines(
             "markeredgewidth": 0,
             **options,
         }
-        sns.lineplot(
-            rows,
-            x=x,
-            y="value",
-            color=colours[str(name)],
-            label=name,
-            errorbar=_RANGE_OVER_SEEDS,
-            err_kws={"linewidth": 0},
-            legend=False,
-            ax=axis,
-            **style,
-        )
+        summary, colour = spread_by(rows[x], rows["value"], np.mean), colours[str(name)]
+        places, (mean, low, high) = summary.index.to_numpy(), summary.to_numpy().T
+        axis.plot(places, mean, color=colour, label=name, **style)
+        shade(axis, places, low, high, colour, alpha=0.2)
+    # A panel that takes its ticks' labels from a neighbour takes the axis's label too.
+    for side in (axis.xaxis, axis.yaxis):
+        side.label.set_visible(side.get_major_ticks(1)[0].label1.get_visible())
+
+
+def shade(
+    axis: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: Any, alpha: float
+) -> None:
+    """fill_between, without its rescaling of every panel that shares an axis. A NaN is a gap."""
+    known = np.flatnonzero(np.isfinite(low) & np.isfinite(high))
+    runs = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1) if len(known) else []
+    outlines = [np.c_[np.r_[x[i], x[i][::-1]], np.r_[low[i], high[i][::-1]]] for i in runs]
+    band = PolyCollection(outlines, facecolor=colour, alpha=alpha, linewidth=0)
+    axis.add_collection(band, autolim=False)
+    for outline in outlines:
+        axis.update_datalim(outline)
 
 
 def bars(axis: Axes, frame: pd.DataFrame, label: str, colours: Mapping[str, Any]) -> None:
@@ -110,8 +127,6 @@ def legend(figure: Figure, columns: int = 4) -> None:
 def save_figure(task: Task, figure: Figure, data: pd.DataFrame, caption: str) -> None:
     """Write the PDF, the PNG and the plotted numbers. Equal numbers give equal bytes."""
     name = task.params["name"]
-    figure.savefig(task.folder / f"{name}.png", dpi=200)
-    figure.set_layout_engine("none")
-    figure.savefig(task.folder / f"{name}.pdf", dpi=200, metadata={"CreationDate": None})
+    save_png_and_pdf(figure, task.folder, name)
     write_csv(data.dropna(axis="columns", how="all"), task, name)
     task.notes.update(caption=caption, inches=figure.get_figwidth())

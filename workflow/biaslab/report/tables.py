@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from biaslab.pipeline.task import Task
@@ -41,12 +42,13 @@ _LATEX = str.maketrans(
 
 def mean_and_spread(values: pd.Series, digits: int = 1) -> str:
     """Mean ± standard deviation over the seeds for which the value is defined."""
-    defined = values.dropna()
-    if defined.empty:
+    defined = values.to_numpy(float, na_value=np.nan)
+    defined = defined[~np.isnan(defined)]
+    if not len(defined):
         return "–"
     text = f"{defined.mean():.{digits}f}"
-    if defined.nunique() > 1:
-        text += f" ± {defined.std():.{digits}f}"
+    if defined.min() < defined.max():
+        text += f" ± {defined.std(ddof=1):.{digits}f}"
     return text if len(defined) == len(values) else f"{text} ({len(defined)} of {len(values)})"
 
 

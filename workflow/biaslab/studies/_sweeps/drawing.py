@@ -8,12 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import (
-    EngFormatter,
-)
+from matplotlib.ticker import EngFormatter
 
 from biaslab.pipeline.task import Task
-from biaslab.report.style import THEORY, legend, save_figure
+from biaslab.report.scores import spread_by
+from biaslab.report.style import THEORY, legend, save_figure, shade
 from biaslab.studies._sweeps.frames import finished
 from biaslab.studies._sweeps.ticks import tidy_log_axes
 
@@ -59,12 +58,14 @@ def sweep(
 
     `with_unfinished` draws every run that has the value.
     """
-    shown = runs if with_unfinished else finished(runs)
+    places, values = runs[x].to_numpy(float), runs[y].to_numpy(float)
+    if not with_unfinished:
+        values = np.where(runs["outcome"].isin(list(_MARKS)), np.nan, values)
     for value, look in looks.items():
-        if not (runs[hue] == value).any():
+        own = (runs[hue] == value).to_numpy()
+        if not own.any():
             continue
-        summary = _summary(shown[shown[hue] == value], x, y)
-        summary = summary.reindex(np.sort(runs.loc[runs[hue] == value, x].unique()))
+        summary = spread_by(places[own], values[own], np.median).reindex(np.unique(places[own]))
         style = {
             "marker": look.marker,
             "markersize": 3.5,
@@ -95,10 +96,10 @@ def curves(
         _line(axis, summary, look, linestyle=look.dashes)
         if band:
             _range(axis, summary, look, joined=True)
-        for outcome, (_, marker, _) in _MARKS.items():
+        for outcome in [name for name in _MARKS if (rows["outcome"] == name).any()]:
             for _, run in rows[rows["outcome"] == outcome].dropna(subset=y).groupby("seed"):
                 style: dict[str, Any] = {
-                    "marker": marker,
+                    "marker": _MARKS[outcome][1],
                     "markevery": [-1],
                     "fillstyle": "none",
                     "markeredgewidth": 1,
@@ -111,7 +112,7 @@ def curves(
 
 def predicted(axis: Axes, runs: pd.DataFrame, x: str, y: str, label: str, **style: Any) -> None:
     """Theory, as a dashed line through its median."""
-    values = _summary(runs, x, y)["median"]
+    values = _summary(runs, x, y)["centre"]
     if not values.empty:
         alone: dict[str, Any] = (
             {"marker": "_", "markeredgewidth": 1, "markersize": 9} if len(values) == 1 else {}
@@ -157,26 +158,27 @@ def finish(task: Task, figure: Figure, data: pd.DataFrame, caption: str, columns
 
 
 def _summary(rows: pd.DataFrame, x: str, y: str) -> pd.DataFrame:
-    return rows.dropna(subset=y).astype({y: float}).groupby(x)[y].agg(["median", "min", "max"])
+    return spread_by(rows[x], rows[y], np.median)
 
 
 def _line(axis: Axes, summary: pd.DataFrame, look: Look, **style: Any) -> None:
     style |= {"color": look.colour, "label": look.label, "linewidth": 1.2, "markeredgewidth": 0}
-    axis.plot(summary.index.to_numpy(float), summary["median"], gid="median", **style)
+    axis.plot(summary.index.to_numpy(), summary["centre"].to_numpy(), gid="median", **style)
 
 
 def _range(axis: Axes, summary: pd.DataFrame, look: Look, joined: bool) -> None:
-    x, low, high = summary.index.to_numpy(float), summary["min"], summary["max"]
+    x, (_, low, high) = summary.index.to_numpy(), summary.to_numpy().T
     if joined and len(x) > 1:
-        axis.fill_between(x, low, high, color=look.colour, alpha=0.18, linewidth=0)
+        shade(axis, x, low, high, look.colour, alpha=0.18)
     else:
         axis.vlines(x, low, high, color=look.colour, linewidth=0.8)
 
 
 def _count_unfinished(axis: Axes, runs: pd.DataFrame, x: str, looks: Looks, hue: str) -> None:
     """One row of counts above the axes for each hue that has any."""
-    for value, look in looks.items():
-        rows = runs[(runs[hue] == value) & runs["outcome"].isin(list(_MARKS))]
+    unfinished = runs[runs["outcome"].isin(list(_MARKS))]
+    for value, look in looks.items() if len(unfinished) else ():
+        rows = unfinished[unfinished[hue] == value]
         height = 1 + _ROW_HEIGHT * _rows_of_counts(axis)
         for place, outcomes in rows.groupby(x)["outcome"]:
             counts = outcomes.value_counts().sort_index()

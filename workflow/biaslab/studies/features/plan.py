@@ -47,6 +47,8 @@ _TABLES = {
     "cost": ("cost:cost", ["frozen", "unfrozen", "groups"]),
 }
 
+_SMALL_FIGURES = "figures"
+
 Evaluations = Mapping[str, Sequence[Run]]
 
 
@@ -76,8 +78,8 @@ def plan(config: Any) -> Plan:
             for name, question in _QUESTIONS.items()
         },
         outputs=[
-            *whole.figure("two_bit_paths", "two_bit:paths", "two_bit", "two_bit"),
-            *whole.figure("two_bit_growth", "two_bit:growth", "two_bit", "two_bit"),
+            *whole.figure("two_bit_paths", "two_bit:paths", "two_bit", _SMALL_FIGURES),
+            *whole.figure("two_bit_growth", "two_bit:growth", "two_bit", _SMALL_FIGURES),
             *(run for runs in parts.values() for run in runs),
             *whole.summaries(),
         ],
@@ -107,14 +109,15 @@ def _merged(parts: Sequence[Evaluations]) -> Evaluations:
 def _outputs_of(data: str, setup: Setup, evaluations: Evaluations) -> Iterator[Run]:
     outputs, is_real = Outputs(STUDY_NAME, PACKAGE, evaluations), setup.dataset not in COLOURED
     figures = _FIGURES | ({"saliency": ("saliency:class_maps", "saliency")} if is_real else {})
+    # A real set's figures and tables have their own jobs, so that its failure holds up no other's.
+    figures_job = data if is_real else _SMALL_FIGURES
     for name, (function, experiment) in figures.items():
         own = {"feat_steps": sum(setup.feat.lengths())} if name == "erm_length" else {}
-        for run in outputs.figure(f"{data}_{name}", function, experiment, data):
+        for run in outputs.figure(f"{data}_{name}", function, experiment, figures_job):
             yield replace(run, params={**run.params, **own})
     for name, (function, experiments) in _TABLES.items():
         for run in outputs.table(f"{data}_{name}", experiments):
             inputs = _with_training(run.inputs) if name == "cost" else run.inputs
-            # A real set's tables have their own job, so that its failure holds up no other's.
             job = f"{data}_tables" if is_real else run.job
             yield replace(run, entry=f"{PACKAGE}.tables.{function}", inputs=inputs, job=job)
 

@@ -80,8 +80,7 @@ def _outputs(outputs: Outputs, study: Simplicity) -> Iterator[Run]:
     ensembles = {"orthop", "independent"} & {*study.digits.rich.methods, *study.digits.lazy.methods}
     for name, (experiment, function) in _FIGURES.items():
         if ensembles or name != "digits_diversity":
-            job = "digits" if experiment in ("digits", "width") else "planted"
-            yield from outputs.figure(name, function, experiment, job)
+            yield from outputs.figure(name, function, experiment, "figures")
     for name, experiments in _TABLES.items():
         yield from outputs.table(name, experiments)
     yield from outputs.summaries()

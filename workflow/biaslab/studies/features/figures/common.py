@@ -5,10 +5,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from biaslab.report.style import PALETTE, THEORY
+from biaslab.report.style import BLUE, GREEN, GREY, ORANGE, RED, THEORY
 from biaslab.studies.features.labels import references
-
-BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, YELLOW, SKY = PALETTE
 
 COLOURS: dict[str, Any] = {
     "Random": GREY,

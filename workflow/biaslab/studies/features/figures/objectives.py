@@ -4,15 +4,26 @@ import numpy as np
 
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import select
-from biaslab.report.style import PAGE_WIDTH, bars, legend, panels, save_figure
+from biaslab.report.style import (
+    BLUE,
+    BROWN,
+    PAGE_WIDTH,
+    PINK,
+    PURPLE,
+    SKY,
+    bars,
+    legend,
+    panels,
+    save_figure,
+)
 from biaslab.studies.features import labels
 from biaslab.studies.features.figures import common
 
 _LABEL_COLOURS = {
-    "none": common.SKY,
-    "tuning": common.PINK,
-    "validation": common.PURPLE,
-    "training": common.BROWN,
+    "none": SKY,
+    "tuning": PINK,
+    "validation": PURPLE,
+    "training": BROWN,
 }
 _GROUP_METRICS = {
     "worst_group_accuracy": "Worst-group accuracy (%)",
@@ -62,7 +73,7 @@ def groups(task: Task) -> None:
     for axis, metric in zip(axes, metrics, strict=False):
         rows = select(scores, metric=metric)
         named = rows.assign(method=rows["method"].map(labels.GROUP_METHODS))
-        bars(axis, named, "method", colours | {"ERM": common.BLUE})
+        bars(axis, named, "method", colours | {"ERM": BLUE})
         axis.set(xlabel=_GROUP_METRICS[metric], xlim=(0, 100))
     for need in [need for need in order if need in needs.values()]:
         label = f"Group labels: {labels.GROUP_LABELS[need]}"

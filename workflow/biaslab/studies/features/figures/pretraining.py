@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import select
-from biaslab.report.style import legend, lines, panels, save_figure
+from biaslab.report.style import legend, lines, panels, ramp, save_figure
 from biaslab.studies.features import labels
 from biaslab.studies.features.figures.common import COLOURS, draw_references, score_label
 
@@ -42,7 +41,7 @@ def erm_length(task: Task) -> None:
 def rounds(task: Task) -> None:
     facts, rule, scores = _chosen(task)
     names = {value: f"Retention {value:g}" for value in sorted(scores["retention"].unique())}
-    colours = dict(zip(names.values(), sns.color_palette("flare", len(names)), strict=True))
+    colours = dict(zip(names.values(), ramp("flare", len(names)), strict=True))
     figure, cells = _by_objective(scores, facts)
     for axis, _, rows in cells:
         lines(axis, rows.assign(line=rows["retention"].map(names)), "round", "line", colours)

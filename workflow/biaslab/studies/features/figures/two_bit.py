@@ -7,8 +7,18 @@ from matplotlib.axes import Axes
 
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, select
-from biaslab.report.style import THEORY, legend, panels, save_figure
-from biaslab.studies.features.figures.common import BLUE, GREEN, ORANGE, PURPLE, RED, SKY
+from biaslab.report.style import (
+    BLUE,
+    GREEN,
+    ORANGE,
+    PURPLE,
+    RED,
+    SKY,
+    THEORY,
+    legend,
+    panels,
+    save_figure,
+)
 
 _MODELS = {"linear": "Linear", "relu": "ReLU"}
 _SCENARIOS = {

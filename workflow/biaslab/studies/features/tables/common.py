@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import values_where
 from biaslab.report.tables import mean_and_spread, save_table
 from biaslab.studies.features.labels import references, remarks
 
@@ -14,7 +14,7 @@ Row = dict[str, Any]
 
 
 def cell(scores: pd.DataFrame, digits: int = 1, **conditions: object) -> str:
-    return mean_and_spread(select(scores, **conditions)["value"], digits)
+    return mean_and_spread(values_where(scores, **conditions), digits)
 
 
 def reference_rows(first: str, facts_by_column: Mapping[str, Mapping[str, Any]]) -> list[Row]:

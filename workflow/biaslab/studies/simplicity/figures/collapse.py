@@ -4,7 +4,7 @@ import pandas as pd
 
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, select
-from biaslab.report.style import PALETTE, THEORY, legend, lines, log_axis, panels, save_figure
+from biaslab.report.style import BLUE, PALETTE, THEORY, legend, lines, log_axis, panels, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
 from biaslab.studies.simplicity.labels import DATA, REGIMES, named
 
@@ -19,7 +19,7 @@ def ifm_collapse(task: Task) -> None:
     over_time.set(xlabel="Step", ylabel="Effective rank of W", ylim=(0, None))
 
     neurons = select(gather(task, "neurons"), data="ifm")
-    units.scatter(neurons["weight"], neurons["bias"], s=6, color=PALETTE[0], alpha=0.4, linewidth=0)
+    units.scatter(neurons["weight"], neurons["bias"], s=6, color=BLUE, alpha=0.4, linewidth=0)
     margin, reach = neurons["margin"].iloc[0], neurons["weight"].abs().max()
     if margin >= 1:
         units.plot([-reach, 0, reach], [reach / margin, 0, reach / margin], **THEORY)

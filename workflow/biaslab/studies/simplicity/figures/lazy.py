@@ -1,11 +1,10 @@
 """When does the lazy regime follow the linear coordinate?"""
 
 import pandas as pd
-import seaborn as sns
 
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, select
-from biaslab.report.style import THEORY, legend, lines, panels, save_figure
+from biaslab.report.style import THEORY, legend, lines, panels, ramp, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
 
 
@@ -39,7 +38,7 @@ def ntk_logits(task: Task) -> None:
     }
     logits = select(gather(task), metric=list(titles))
     dimensions = logits["dimension"].unique()
-    colours = sns.color_palette("viridis", len(dimensions))
+    colours = ramp("viridis", len(dimensions))
     figure, axes = panels(2, sharey=True)
     for axis, (metric, title) in zip(axes, titles.items(), strict=True):
         axis.axhline(0, color="0.7", linewidth=0.8)
