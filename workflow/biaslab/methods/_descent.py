@@ -15,10 +15,10 @@ from biaslab.methods._losses import row_losses
 from biaslab.methods._optimiser import Optimiser
 from biaslab.methods._sampler import Draw, Sampler
 from biaslab.methods._sets import everything
+from biaslab.methods._sparse_inputs import pack_if_sparse
 from biaslab.methods.inference import apply_in_batches
 from biaslab.methods.rows import LabelledRows
 from biaslab.methods.schedule import Monitor, Schedule, Tensors, Trained
-from biaslab.models._sparse_inputs import pack_if_sparse
 from biaslab.models.classifier import Classifier
 
 # From the draw, its features and the step.

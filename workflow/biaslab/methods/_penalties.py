@@ -96,12 +96,15 @@ def iga(batch: Batch) -> Tensor:
     """Σ_e ‖∇R_e − mean ∇R‖², over all that is trained."""
     if batch.model is None:
         return _spread(_linear_means(batch, batch.residuals, batch.features))
-    gradients = [
-        torch.autograd.grad(risk, batch.parameters, create_graph=True, materialize_grads=True)
-        for risk in batch.risks[0]
-    ]
-    vectors = [torch.cat([part.flatten() for part in each]) for each in gradients]
-    return _spread(torch.stack(vectors)[None])
+    # Helmert's contrasts of the risks are orthonormal and span the deviations from their mean.
+    # They take one backward pass fewer than the risks themselves.
+    risks, gradients = batch.risks[0], []
+    for count in range(1, len(risks)):
+        contrast = (risks[:count].sum() - count * risks[count]) / (count * (count + 1)) ** 0.5
+        gradients += torch.autograd.grad(
+            contrast, batch.parameters, create_graph=True, materialize_grads=True
+        )
+    return torch.cat([part.flatten() for part in gradients]).square().sum()[None]
 
 
 def fishr(batch: Batch) -> Tensor:

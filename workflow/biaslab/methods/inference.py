@@ -28,7 +28,9 @@ def apply_in_batches(module: nn.Module, x: Any, batch_size: int | None = None) -
     module.eval()
     try:
         if isinstance(x, Tensor):
-            return torch.cat([module(_placed(piece, like)) for piece in x.split(batch_size)])
+            # A whole tensor goes in as itself, as the model may know a quicker way for it.
+            parts = x.split(batch_size) if batch_size < len(x) else [x]
+            return torch.cat([module(_placed(piece, like)) for piece in parts])
         pieces = torch.arange(len(x)).split(batch_size)
         return torch.cat([module(take(x, index, like)) for index in pieces])
     finally:
@@ -39,7 +41,7 @@ def apply_in_batches(module: nn.Module, x: Any, batch_size: int | None = None) -
 def take(x: Any, index: Tensor, like: Tensor | None, seed: int | None = None) -> Tensor:
     """Rows of `x` on the device of `like`, and in its precision if they are floats."""
     if isinstance(x, Tensor):
-        rows = x[index.to(x.device)]
+        rows = x.index_select(0, index.to(x.device))
     elif hasattr(x, "batch"):
         rows = x.batch(index.numpy(), seed)
     else:

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from biaslab._numeric import require_counts
 from biaslab.models._random import generator
-from biaslab.models._sparse_inputs import InputLayer
+from biaslab.models._relu_layers import ReluLayers
 
 
 class Classifier(nn.Module):
@@ -28,9 +28,9 @@ def mlp_classifier(
     require_counts(inputs=inputs, width=width, depth=depth)
     layers: list[nn.Module] = []
     for index in range(depth):
-        layer = nn.Linear(width, width) if index else InputLayer(inputs, width)
+        layer = nn.Linear(width if index else inputs, width)
         layers += [_initialised(layer, seed, f"layer {index}"), nn.ReLU(inplace=True)]
-    return Classifier(nn.Sequential(*layers), linear_head(width, classes, seed=seed))
+    return Classifier(ReluLayers(*layers), linear_head(width, classes, seed=seed))
 
 
 def linear_classifier(inputs: int, classes: int = 2, *, seed: int = 0) -> Classifier:

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from biaslab.methods._sparse_inputs import pack_if_sparse
 from biaslab.methods.inference import apply_in_batches
 from biaslab.methods.schedule import Monitor, Schedule, Tensors, Trained
 from biaslab.models._logits import predict
@@ -24,12 +25,15 @@ _SECONDS_BETWEEN_REPORTS = 20
 
 
 class Context:
-    def __init__(self, task: Task) -> None:
+    """`rows` are the training rows, and `inputs` has those of each held-out split."""
+
+    def __init__(self, task: Task, source: Source | None = None) -> None:
         self.task = task
-        self.source: Source = task.function("source")(task)
+        self.source: Source = source or task.function("source")(task)
         splits = split_sizes(task)
         self.validation, self.held_out = validation_splits(splits), held_out_splits(splits)
         self.rows = self.source.rows("train")
+        self.inputs = {split: self.source.inputs(split) for split in self.held_out}
         self._counter, self._reported = RowCounter(), time.monotonic()
         self._settings: list[dict[str, Any]] = []
         self._predictions: list[np.ndarray] = []
@@ -40,6 +44,8 @@ class Context:
     def model(self, seed: int | None = None) -> Classifier:
         model = self.source.model(self.task.seed if seed is None else seed)
         model.featurizer.register_forward_hook(self._counter.hook)
+        for x in (self.rows.x, *self.inputs.values()):
+            pack_if_sparse(model, x)
         return model
 
     def stage(self, index: int) -> Classifier:
@@ -62,7 +68,7 @@ class Context:
 
     def predict(self, model: nn.Module) -> Tensor:
         """Class numbers for all held-out splits in a row."""
-        inputs = map(self.source.inputs, self.held_out)
+        inputs = self.inputs.values()
         return torch.cat([predict(apply_in_batches(model, x)) for x in inputs]).to(torch.int16)
 
     def observe(self, model: Classifier) -> Tensors:

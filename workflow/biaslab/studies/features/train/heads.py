@@ -42,7 +42,7 @@ class _Frozen:
         self._context, self._name, self._labels = context, name, labels
         self._model = Classifier(nn.Identity(), model.head)
         self._rows = featurized(model, context.rows)
-        self._features = {split: context.source.inputs(split) for split in context.held_out}
+        self._features = context.inputs
         if not isinstance(model.featurizer, nn.Identity):
             inputs = self._features.items()
             self._features = {name: apply_in_batches(model.featurizer, x) for name, x in inputs}

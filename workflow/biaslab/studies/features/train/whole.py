@@ -1,10 +1,11 @@
 """Train featurizer and head together."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from biaslab.methods.objectives import Objective, train_objective
 from biaslab.methods.rows import NotApplicable
 from biaslab.pipeline.task import Task
+from biaslab.studies.features.source import Source
 from biaslab.studies.features.train.context import Context
 
 
@@ -31,9 +32,8 @@ def unfrozen(task: Task) -> None:
 
 def colour_blind(task: Task) -> None:
     """ERM on grey digits: what this network and this many rows allow at best."""
-    context = Context(task)
+    context = Context(task, _in_grey(task.function("source")(task)))
     model = context.model()
-    model.featurizer = nn.Sequential(_Grey(), model.featurizer)
     monitor = context.monitor(snapshots=task.params["every"], observe=context.observe)
     schedule = context.schedule(task.params["steps"])
     trained = train_objective(model, context.rows, schedule, seed=task.seed, monitor=monitor)
@@ -41,7 +41,9 @@ def colour_blind(task: Task) -> None:
     context.finish()
 
 
-class _Grey(nn.Module):
-    def forward(self, x: Tensor) -> Tensor:
-        red, green = x.chunk(2, 1)
+def _in_grey(source: Source) -> Source:
+    def inputs(split: str) -> Tensor:
+        red, green = source.inputs(split).chunk(2, 1)
         return ((red + green) / 2).repeat(1, 2)
+
+    return Source(lambda split: source.rows(split).with_x(inputs(split)), inputs, source.model)
