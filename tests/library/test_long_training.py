@@ -1,15 +1,20 @@
 """What every method on a Classifier shares: resuming, devices and mixed precision."""
 
+import pkgutil
+import re
+
 import pytest
 import torch
-from devices import RejectMixedDevices
-from shortcut import flat, shortcut_rows, small_model
+from devices import CountWaits
+from shortcut import cross_entropy, flat, shortcut_rows, small_model
 from torch import nn
 from torch.testing import assert_close
 
-from biaslab import methods
+from biaslab import _progress, methods
+from biaslab.data import two_bit_data
 from biaslab.methods import Monitor, Objective, Schedule
-from biaslab.models import Classifier
+from biaslab.models import Classifier, TwoPatchCNN
+from biaslab.studies.features import registry
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*training rows wrong")
 
@@ -30,24 +35,47 @@ def heads(model, schedule, **options):
     return methods.train_heads(model, ROWS, schedule, grid, **options).model(-1)
 
 
-STEPPING = {
+def refit(target):
+    def fit(model, schedule, **options):
+        start = methods.train_objective(model, ROWS, schedule, **options).model
+        return methods.refit_head(start, HELD, target=target, inverse_penalties=[1], refits=1).model
+
+    return fit
+
+
+def with_head_steps(method, **options):
+    return lambda m, s, **k: group_method(method, head_steps=s.steps, **options)(m, s, **k)
+
+
+def registered(name, **options):
+    return group_method(pkgutil.resolve_name(registry.GROUP_METHODS[name]), **options)
+
+
+ONE_PHASE = {
     **{name: objective(name) for name in NAMES},
     "heads": heads,
-    "rwg": group_method(methods.reweight_groups),
-    "subg": group_method(methods.subsample_groups),
+    "refit dfr": refit("label"),
+    "refit dfr_s": refit("attribute"),
+    **{f"groups {n}": registered(n) for n in ("erm", "rwy", "suby", "rwg", "subg", "group_dro")},
 }
-# These read predictions between their phases, which the meta device does not have.
+# These read predictions between their phases.
 DECIDING = {
     "feat": lambda m, s, **k: methods.train_feat(m, ROWS, s, rounds=3, **k)[-1].model,
     "ifeat": lambda m, s, **k: methods.train_ifeat(m, ROWS, s, rounds=3, **k)[-1].model,
     "bonsai": lambda m, s, **k: methods.train_bonsai(m, ROWS, s, **k).model,
-    "jtt": group_method(methods.train_jtt, first_steps=[3], repeats=[4]),
-    "afr": group_method(methods.train_afr, gammas=[2], anchors=[0.1], head_steps=4),
-    "self": group_method(methods.train_self, ranking="dropout", counts=[20], head_steps=4),
-    "xrm": group_method(methods.train_xrm),
-    "dfr": group_method(methods.train_dfr, inverse_penalties=[1], refits=1),
+    "groups jtt": registered("jtt", first_steps=[3], repeats=[4]),
+    "groups afr": with_head_steps(methods.train_afr, gammas=[2], anchors=[0.1]),
+    "groups self": with_head_steps(methods.train_self, ranking="dropout", counts=[20]),
+    "groups xrm": registered("xrm"),
+    "groups dfr": registered("dfr", inverse_penalties=[1], refits=1),
 }
-ALL = STEPPING | DECIDING
+ALL = ONE_PHASE | DECIDING
+
+
+def test_every_registered_algorithm_has_a_case():
+    trains = {*registry.LEARNERS, *registry.OBJECTIVES} - {"random"}
+    trains |= {f"refit {name}" for name in registry.REFITS}
+    assert trains | {f"groups {name}" for name in registry.GROUP_METHODS} <= set(ALL)
 
 
 class Killed(Exception):
@@ -78,11 +106,64 @@ def test_a_run_that_is_killed_again_and_again_resumes_to_the_same_bits(name):
 
 
 @pytest.mark.parametrize("batch_size", [None, 24])
-@pytest.mark.parametrize("name", STEPPING)
-def test_a_step_mixes_no_devices_and_never_waits_for_a_value(name, batch_size):
-    with RejectMixedDevices():
-        trained = ALL[name](small_model(3).to("meta"), Schedule(steps=2, batch_size=batch_size))
+@pytest.mark.parametrize("name", ALL)
+def test_a_method_mixes_no_devices_and_waits_no_more_for_more_steps(name, batch_size):
+    waits = []
+    for steps in (1, 2):
+        model = small_model(3).to("meta")
+        with CountWaits() as counter:
+            trained = ALL[name](model, Schedule(steps=steps, batch_size=batch_size))
+        waits.append(counter.waits)
     assert trained.head.weight.is_meta
+    assert waits[0] == waits[1]
+
+
+@pytest.fixture
+def curves(monkeypatch):
+    monkeypatch.setattr(_progress, "_SHORTEST_GAP", 0)
+    monkeypatch.setattr(_progress, "_GAP_SHARE", 0)
+    found = {}
+    with _progress.listening(lambda name, *point: found.setdefault(name, []).append(point)):
+        yield found
+
+
+@pytest.mark.parametrize("name", ["heads", *DECIDING])
+def test_every_phase_shows_its_loss(name, curves):
+    phases = set()
+    monitor = Monitor(progress=lambda phase, *_: phases.add(phase))
+    ALL[name](small_model(3), Schedule(steps=2), monitor=monitor)
+    assert set(curves) == {f"train_loss/{phase}" for phase in phases} != set()
+
+
+def test_a_curve_holds_the_losses_under_a_name_that_mlflow_takes(curves):
+    trained = methods.train_objective(
+        small_model(3), ROWS, Schedule(steps=3), Objective("iga", 1e8)
+    )
+    ((name, points),) = curves.items()
+    assert re.fullmatch(r"[\w ./-]+", name)
+    assert points == list(enumerate(trained.losses.tolist(), 1))
+
+
+def test_a_compiled_sweep_shows_its_heads_mean_risk(curves):
+    rows, model = shortcut_rows(), small_model()
+    methods.train_heads(model, rows, Schedule(steps=1), [Objective()])
+    expected = cross_entropy(model(rows.x), rows.y).mean().item()
+    assert curves == {"train_loss/heads": [(1, pytest.approx(expected))]}
+
+
+def test_the_two_bit_descent_shows_a_filter(curves):
+    model, _ = methods.train_two_bit(TwoPatchCNN(), two_bit_data(), steps=3, learning_rate=1)
+    assert curves["first_filter/1"][-1] == (3, model.filters[0, 0, 1].item())
+
+
+def test_the_two_bit_descent_waits_no_more_for_more_steps():
+    waits = []
+    for steps in (1, 3):
+        model = TwoPatchCNN(activation="relu").to("meta")
+        with CountWaits() as counter:
+            methods.train_two_bit(model, two_bit_data(), steps=steps, learning_rate=1, strength=2)
+        waits.append(counter.waits)
+    assert waits[0] == waits[1]
 
 
 @pytest.mark.gpu

@@ -5,6 +5,7 @@ import copy
 import pytest
 import torch
 from shortcut import adam, cross_entropy, flat, predicted, shortcut_rows, small_model, squared_norm
+from sklearn.linear_model import LogisticRegression
 from torch import nn
 from torch.testing import assert_close
 
@@ -14,6 +15,7 @@ from biaslab.methods import (
     NotApplicable,
     Objective,
     Schedule,
+    _liblinear,
     ood_penalty,
     train_heads,
     train_objective,
@@ -189,6 +191,49 @@ def test_skipping_the_zeros_of_sparse_inputs_changes_no_step(name, monkeypatch):
     )
     assert calls
     assert_close(flat(ours.model), flat(reference.model), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(("width", "depth"), [(32, 1), (32, 2), (64, 3)])
+@pytest.mark.parametrize("name", ["vrex", "iga"])
+def test_compiled_layers_give_torchs_gradients(name, width, depth):
+    stream = torch.Generator().manual_seed(0)
+    x = torch.rand(2001, 51, generator=stream)
+    x = torch.where(x < 0.1, 10 * x, 0)
+    x[7], x[:, -1] = 0, 0
+    rows = LabelledRows(x, x[:, :25].sum(1) > 1.2, x[:, 0] > 0)
+    model = mlp_classifier(51, width=width, depth=depth)
+    for layer in model.featurizer[::2]:
+        nn.init.normal_(layer.bias, std=0.1, generator=stream)
+    plain = copy.deepcopy(Classifier(nn.Sequential(*model.featurizer), model.head)).double()
+    schedule = Schedule(steps=1, optimiser="sgd", learning_rate=1)
+    nodes = []
+    model.featurizer.register_forward_hook(lambda _, x, output: nodes.append(output.grad_fn.name()))
+    ours, reference = (
+        flat(train_objective(each, rows, schedule, Objective(name, 100)).model) - flat(each)
+        for each in (model, plain)
+    )
+    assert nodes == ["_CompiledLayersBackward"]
+    assert (ours - reference).norm() < 1e-3 * reference.norm()
+
+
+def test_a_float32_sweep_with_dead_features_follows_autograd():
+    rows, model = shortcut_rows(2500), small_model()
+    model.featurizer[0].bias.data[[1, 4]] = -100
+    schedule = Schedule(steps=4, learning_rate=0.05, l2=0.01)
+    by_autograd = train_heads(model, rows, schedule, GRID, monitor=Monitor(checkpoints={}))
+    compiled = train_heads(model.float(), rows, schedule, GRID)
+    assert_close(compiled.weights.double(), by_autograd.weights, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("inverse_penalty", [1, 0.03])
+def test_liblinear_without_the_estimator_gives_the_same_fit(inverse_penalty, monkeypatch):
+    rows = shortcut_rows(200)
+    x, y = rows.x.numpy(), rows.y.numpy() == 1
+    solver = LogisticRegression(C=inverse_penalty, l1_ratio=1, solver="liblinear", random_state=0)
+    solver.fit(x, y)
+    monkeypatch.delattr(_liblinear, "LogisticRegression")
+    fitted = _liblinear.l1_logistic(x, y, inverse_penalty)
+    assert fitted.tolist() == [*solver.coef_[0], *solver.intercept_]
 
 
 def test_divergence_is_an_outcome():

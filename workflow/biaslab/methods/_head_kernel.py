@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from biaslab.methods._jit import inlined, kernel
+from biaslab.methods._jit import helper, inlined, kernel
 
 Array = np.ndarray
 
@@ -83,7 +83,7 @@ def adam_step(
     return total / len(weights)
 
 
-@kernel
+@helper
 def _project(w: Array, x: Array, low: int, high: int, out: Array) -> None:
     for i in range(low, high):
         out[i] = 0
@@ -94,7 +94,7 @@ def _project(w: Array, x: Array, low: int, high: int, out: Array) -> None:
             out[i] += a * x[j, i] + b * x[j + 1, i] + c * x[j + 2, i] + d * x[j + 3, i]
 
 
-@kernel
+@helper
 def _sum_rows(factors: Array, x: Array, low: int, high: int, out: Array) -> None:
     for block in range(len(x) // UNROLLED):
         j = UNROLLED * block
@@ -111,7 +111,7 @@ def _sum_rows(factors: Array, x: Array, low: int, high: int, out: Array) -> None
 def _decay(value: float) -> float:
     """exp(−value) for a value from 0. Unlike the C library's, it is vectorised."""
     value = value if value < 700 else 700.0
-    halvings = np.int32(value / _LOG_2 + 0.5)
+    halvings = np.int32(value * (1 / _LOG_2) + 0.5)
     return _series(halvings * _LOG_2 - value) * np.int64((1023 - halvings) << 52).view(np.float64)
 
 
@@ -124,7 +124,7 @@ def _series(v: float) -> float:
     return 1 + v * odd + v2 * even
 
 
-@kernel
+@helper
 def _slopes(u: Array, low: int, high: int, p: Array, small: Array) -> float:
     """Fill in p, and give the mean loss. The logarithms are taken of products, so are few."""
     one = u.dtype.type(1)
@@ -142,7 +142,7 @@ def _slopes(u: Array, low: int, high: int, p: Array, small: Array) -> float:
     return total / (high - low)
 
 
-@kernel
+@helper
 def _reweight(log_weights: Array, risks: Array, step_size: float, shares: Array) -> None:
     largest, total = -math.inf, 0.0
     for e in range(len(risks)):
@@ -155,7 +155,7 @@ def _reweight(log_weights: Array, risks: Array, step_size: float, shares: Array)
         shares[e] = math.exp(log_weights[e]) / total
 
 
-@kernel
+@helper
 def _risk_and_irmv1(
     u: Array, p: Array, low: int, high: int, share: float, penalty: float, pulls: Array
 ) -> None:
@@ -170,7 +170,7 @@ def _risk_and_irmv1(
         pulls[i] = plain * p[i] + bent * u[i] * (p[i] - p[i] * p[i])
 
 
-@kernel
+@helper
 def _spread(
     inputs: Array, is_fishr: bool, ends: Array, penalty: float, by_row: Array, vectors: Array
 ) -> None:
@@ -194,7 +194,7 @@ def _spread(
             pulls[i] += (pull + pull) * p[i] if is_fishr else pull
 
 
-@kernel
+@helper
 def _clove(
     by_row: Array,
     right_below: Array,
@@ -219,7 +219,7 @@ def _clove(
         keys[i] = np.int64(steps * 2 * excess * (1 - 1e-15) if excess <= 0.5 else 0.0)
     for i in range(low, high):
         gaps[i] = p[i] if u[i] < right_below[i] else -p[i]
-        shrink[i] = _decay(abs(p[i] - 0.5) / width)
+        shrink[i] = _decay(abs(p[i] - 0.5) * (1 / width))
     for i in range(low, high):
         growth[i] = 1 / shrink[i]
         above += np.float64(gaps[i]) * shrink[i]
@@ -236,7 +236,7 @@ def _clove(
         pulls[i] += pull if u[i] > 0 else -pull if u[i] < 0 else pull - pull
 
 
-@kernel
+@helper
 def _sorted(sorting: Array, low: int, high: int, digits: int) -> Array:
     """Row numbers in the order of their keys, by a radix sort."""
     keys, order, other, places = sorting[0], sorting[1], sorting[2], sorting[3]

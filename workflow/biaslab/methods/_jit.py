@@ -8,7 +8,7 @@ from typing import Any
 
 from numba import njit
 
-from biaslab.methods import _lanes
+from biaslab.methods import _lanes, _wide_lanes
 
 # Products may be fused with sums. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "nsz"}, "error_model": "numpy"}
@@ -26,12 +26,19 @@ def fixed_sizes(steps: int, *sizes: int) -> tuple[tuple[int, ...], ...]:
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    # numba checks only the kernel's own file for changes, so the name stands for the other one.
-    function.__qualname__ += f"_{zlib.crc32(Path(_lanes.__file__).read_bytes()):x}"
+    # numba checks only the kernel's own file for changes, so the name stands for the others.
+    sources = b"".join(Path(str(module.__file__)).read_bytes() for module in (_lanes, _wide_lanes))
+    function.__qualname__ += f"_{zlib.crc32(sources):x}"
     try:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable, so every process compiles it.
         return njit(**_OPTIONS)(function)
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """For kernels to call. Its sums may be reordered, which vectorises long ones."""
+    options = _OPTIONS | {"fastmath": {*_OPTIONS["fastmath"], "reassoc"}}
+    return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -6,7 +6,7 @@ Widths are multiples of LANES, and a bias is a matrix of one row. A sparse matri
 
 import numpy as np
 
-from biaslab.methods._jit import kernel
+from biaslab.methods._jit import helper, kernel
 from biaslab.methods._wide_lanes import LANES, add_scaled, gated, load, store, zeros
 
 Array = np.ndarray
@@ -15,7 +15,7 @@ Array = np.ndarray
 _BLOCK = 64
 
 
-@kernel
+@helper
 def _transpose(matrix: Array, out: Array) -> Array:
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
@@ -23,7 +23,7 @@ def _transpose(matrix: Array, out: Array) -> Array:
     return out
 
 
-@kernel
+@helper
 def _scratch(rows: int, columns: int) -> Array:
     """Zeros. numba aligns them, so that no vector straddles two cache lines."""
     matrix = np.empty((rows, columns), np.float32)

@@ -11,6 +11,7 @@ from biaslab.methods.inference import take
 from biaslab.methods.rows import LabelledRows
 from biaslab.methods.schedule import Schedule
 from biaslab.models._random import generator
+from biaslab.models._upload import upload
 
 
 @dataclass(frozen=True)
@@ -65,18 +66,18 @@ class Sampler:
         sizes = torch.tensor([len(part) for part in parts])
         index, column = torch.cat(list(parts)), torch.repeat_interleave(sizes)
         row = torch.arange(len(index))
-        if view is None and len(index.unique()) < len(index):
+        if view is None and index.bincount().max() > 1:
             index, row = index.unique(return_inverse=True)
         means = torch.zeros(len(index), len(parts), dtype=torch.float64)
         means.index_put_((row, column), 1 / sizes[column].double(), accumulate=True)
         lengths, device = self._lengths[chosen].double(), self._like.device
         return Draw(
             x=take(self._rows.x, index, self._like, view),
-            y=self._rows.y[index].to(device),
-            index=index.to(device),
-            means=means.to(device, self._like.dtype),
-            sets=chosen.to(device),
-            shares=(lengths / lengths.sum()).to(device, self._like.dtype),
+            y=upload(self._rows.y[index], device),
+            index=upload(index, device),
+            means=upload(means.to(self._like.dtype), device),
+            sets=upload(chosen, device),
+            shares=upload((lengths / lengths.sum()).to(self._like.dtype), device),
             sizes=sizes.tolist(),
             sampled=view is not None,
         )

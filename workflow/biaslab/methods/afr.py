@@ -49,7 +49,7 @@ def train_afr(
     rest = featurized(erm, subset(rows, where(held)))
     logits = apply_in_batches(erm.head, rest.x).reshape(len(rest), -1)
     y = rest.y.to(logits.device)
-    belief, class_sizes = (-row_losses(logits, y)).exp(), y.bincount()[y].to(logits.dtype)
+    belief, class_sizes = (-row_losses(logits, y)).exp(), rest.y.bincount()[rest.y].to(logits)
     descent = Schedule(
         steps=head_steps,
         learning_rate=head_learning_rate,

@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from biaslab._numeric import require_choice, require_counts, require_positive
 from biaslab.methods._descent import Phase, featurized, fit_means
 from biaslab.methods._group_labels import needs_group_labels
+from biaslab.methods._liblinear import l1_logistic
 from biaslab.methods._sets import balanced_subsample, by_value, everything, split_off, where
 from biaslab.methods.inference import take
 from biaslab.methods.rows import LabelledRows, NotApplicable
@@ -132,9 +132,5 @@ def _logistic(x: Tensor, y: Tensor, classes: int, inverse_penalty: float) -> Ten
         if not (y == label).any():
             row[-1] = _NEVER
             continue
-        solver = LogisticRegression(
-            C=inverse_penalty, l1_ratio=1, solver="liblinear", random_state=0
-        )
-        solver.fit(x.numpy(), (y == label).numpy())
-        row[:] = [*solver.coef_[0], *solver.intercept_]
+        row[:] = l1_logistic(x.numpy(), (y == label).numpy(), inverse_penalty)
     return torch.from_numpy(fitted)

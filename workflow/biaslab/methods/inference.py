@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from biaslab._numeric import require_counts
+from biaslab.models._upload import upload
 
 _NUMBERS_AT_ONCE = 2**22
 
@@ -41,7 +42,7 @@ def apply_in_batches(module: nn.Module, x: Any, batch_size: int | None = None) -
 def take(x: Any, index: Tensor, like: Tensor | None, seed: int | None = None) -> Tensor:
     """Rows of `x` on the device of `like`, and in its precision if they are floats."""
     if isinstance(x, Tensor):
-        rows = x.index_select(0, index.to(x.device))
+        rows = x.index_select(0, upload(index, x.device))
     elif hasattr(x, "batch"):
         rows = x.batch(index.numpy(), seed)
     else:
@@ -52,4 +53,5 @@ def take(x: Any, index: Tensor, like: Tensor | None, seed: int | None = None) ->
 def _placed(rows: Tensor, like: Tensor | None) -> Tensor:
     if like is None:
         return rows
-    return rows.to(like.device, like.dtype if rows.is_floating_point() else None)
+    placed = upload(rows, like.device)
+    return placed.to(like.dtype) if placed.is_floating_point() else placed

@@ -18,6 +18,7 @@ from biaslab.methods.rows import LabelledRows
 from biaslab.methods.schedule import Monitor, Schedule, Trained
 from biaslab.models._logits import log_probabilities, predict
 from biaslab.models._random import generator
+from biaslab.models._upload import upload
 from biaslab.models.classifier import Classifier
 
 
@@ -97,8 +98,9 @@ def _train_twins(model: Classifier, rows: LabelledRows, phase: Phase) -> tuple[f
         members = (y[:, None] == torch.arange(classes, device=device)).to(logits.dtype)
         confidence, answers = held_out.exp().max(-1)
         # One draw per row of the data, so that a row that a batch holds twice gets one label.
-        luck = torch.rand(len(rows), generator=generator(phase.seed, f"flips {step}")).to(device)
-        flips = luck[draw.index] < (confidence - 1 / classes) * classes / (classes - 1)
+        luck = torch.rand(len(rows), generator=generator(phase.seed, f"flips {step}"))
+        chance = (confidence - 1 / classes) * classes / (classes - 1)
+        flips = upload(luck, device)[draw.index] < chance
         labels[draw.index] = torch.where(flips, answers, y)
         return (row_losses(held_in, y) @ members / members.sum(0).clamp(min=1)).sum()
 

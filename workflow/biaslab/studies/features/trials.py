@@ -166,7 +166,7 @@ class Planner:
             study=STUDY_NAME,
             stage=stage,
             name=name,
-            job=self._job(name) if stage == "train" else self.name,
+            job=self._job(name) if stage == "train" else self._evaluate_job,
             entry=f"{PACKAGE}.{stage}.{entry}",
             params={**fed.params, **parts.params},
             inputs={"data": self._feed.data, **fed.inputs, **parts.inputs},
@@ -185,7 +185,7 @@ class Planner:
             study=STUDY_NAME,
             stage="evaluate",
             name=f"{trained.trial.name} scores",
-            job=self.name,
+            job=self._evaluate_job,
             entry=f"{PACKAGE}.evaluate.scores:scores",
             params={"by": list(by), "by_groups": by_groups, **self._feed.judge_params},
             inputs={"data": self._feed.data, "candidates": trained, **start},
@@ -202,8 +202,16 @@ class Planner:
         """The dearer a training run, the fewer share a job."""
         if self.setup.fine_tune:
             return re.sub(r"\W+", "_", run)
-        is_small = self.setup.dataset in COLOURED and self.setup.digits == "bundled"
-        return self.name if is_small else f"{self.name}_seed_{self.seed}"
+        return self.name if self._is_small else f"{self.name}_seed_{self.seed}"
+
+    @property
+    def _evaluate_job(self) -> str:
+        """Saliency imports torch, which takes as long as a small set's scores."""
+        return "bundled" if self._is_small else self.name
+
+    @property
+    def _is_small(self) -> bool:
+        return self.setup.dataset in COLOURED and self.setup.digits == "bundled"
 
 
 def _grid(objectives: Sequence[str], options: Sweeping) -> list[tuple[str, float | None]]:
