@@ -66,9 +66,11 @@ def baseline(
 def check_small_batches() -> None:
     """Kolmogorov-Smirnov tests on one step with four rows, where a wrong sampler shows most."""
     problem = sensing_problem(5, heterogeneity=2, initial_scale=0.5)
-    moves = np.array(
-        [[side(1, problem, 4, seed) for seed in range(_DRAWS)] for side in (ours, baseline)]
+    runs = hetero_sgd(
+        problem, Descent(LEARNING_RATE, 1, backend="torch"), batch_size=4, seed=range(_DRAWS)
     )
+    theirs = [baseline(1, problem, 4, seed) for seed in range(_DRAWS)]
+    moves = np.array([[run.final for run in runs], theirs])
     moves -= problem.start
     along = [(moves * matrix).sum((2, 3)) for matrix in (problem.invariant, problem.pooled)]
     for statistic in (*along, moves[..., 0, 1], np.linalg.norm(moves, axis=(2, 3))):

@@ -57,6 +57,15 @@ def test_other_problems_with_the_same_seed_change_nothing(name):
         np.testing.assert_allclose(run.final, train(problem, Descent(0.01, 50), seed=seed).final)
 
 
+@pytest.mark.parametrize("rate", [0.01, 3])
+@pytest.mark.parametrize("name", ["hetero", "pooled by counts"])
+def test_the_sensing_kernel_takes_torchs_steps_and_diverges_with_it(name, rate):
+    plans = [Descent(rate, 30, backend=b) for b in ("compiled", "torch")]
+    compiled, reference = (RANDOM[name](plan, batch_size=100) for plan in plans)
+    assert compiled.outcome == reference.outcome == ("completed" if rate < 0.1 else "diverged")
+    np.testing.assert_allclose(compiled.weights, reference.weights, atol=1e-9)
+
+
 @pytest.mark.parametrize("scale", [0.3, 2])
 def test_the_kernels_sinh_is_torchs_within_its_series_and_beyond(scale):
     problem = data.two_layer_problem(activation="sinh", initial_scale=scale)

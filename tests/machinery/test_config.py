@@ -148,7 +148,7 @@ def test_a_setting_changes_the_keys_of_exactly_the_runs_that_use_it(settings, re
         ("sensing", {"sensing.heterogeneity": 3}, r"^(?!phase|small_batch|by_heterogeneity)"),
         ("sensing", {"sensing.phase.duration": 3}, r"^phase"),
         ("sensing", {"sensing.sampler": "explicit"}, r"_sgd"),
-        ("sensing", {"backend": "torch"}, r"^$"),
+        ("sensing", {"backend": "torch"}, r"."),
         ("sharpness", {"sharpness.radius": 0.2}, r"^(collapse|activations) sam"),
         ("sharpness", {"backend": "torch"}, r"."),
         ("sharpness", {"device": "cuda"}, r"."),

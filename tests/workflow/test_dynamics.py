@@ -110,9 +110,8 @@ def test_every_experiment_gives_the_same_numbers_through_torch(tmp_path):
         )
         tables[backend] = {study: project.table("metrics", study) for study in STUDIES}
         assert_every_number_is_finite(project)
-    # Sensing has no other back end, so nothing of it is computed twice.
     assert {name.split()[0] for name in computed["train"]} == {
-        experiment for study in STUDIES[1:] for experiment in tables["auto"][study]["experiment"]
+        experiment for study in STUDIES for experiment in tables["auto"][study]["experiment"]
     }
     assert "generate" not in computed
     for study, experiments in zip(STUDIES, [11, 8, 9], strict=True):

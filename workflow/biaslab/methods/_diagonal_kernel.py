@@ -6,14 +6,13 @@ import numpy as np
 
 from biaslab.data.diagonal import DiagonalProblem
 from biaslab.methods._diagonal_state import ESCAPE_LEVEL, Rule, State
-from biaslab.methods._jit import fixed_sizes, inlined, kernel
+from biaslab.methods._jit import inlined, kernel
 from biaslab.methods._lanes import (
     LANES,
     is_positive,
     load,
     padded,
     repeated,
-    shaped,
     smaller,
     store,
     total,
@@ -29,7 +28,6 @@ class CompiledSteps:
         problems: Sequence[DiagonalProblem],
         rule: Rule,
         bounds: np.ndarray,
-        steps: int,
         full_batch: bool,
     ) -> None:
         self._data = [_data(problem, full_batch) for problem in problems]
@@ -40,7 +38,6 @@ class CompiledSteps:
         self._padded = [padded(array) for array in floats]
         self.state = State._make([*(a[..., :dimension] for a in self._padded), counters, status])
         self._room = padded(np.zeros(dimension)), padded(np.zeros(dimension))
-        self._fixed = fixed_sizes(steps, len(self._room[0]))
 
     def take(self, steps: int, batches: Sequence[np.ndarray] | None) -> None:
         status = self.state.status
@@ -52,7 +49,6 @@ class CompiledSteps:
                 np.zeros(rows.shape[1] + 3),
                 *self._data[run],
                 rows.view(np.uint64),  # Unsigned indices need no check for wrapping around.
-                *self._fixed,
                 steps,
                 *self._rule,
                 *self._bounds[run],
@@ -94,7 +90,6 @@ def take_steps(
     y: np.ndarray,
     is_triangular: bool,
     batches: np.ndarray,
-    fixed_dimension: tuple[int, ...],
     steps: int,
     learning_rate: float,
     momentum: float,
@@ -109,9 +104,7 @@ def take_steps(
     theta, sums, residuals: room to work in. `sums` is all zeros between steps.
     batches: each step's rows, or one set of rows for all steps.
     """
-    dimension, size, zero = len(fixed_dimension) or len(theta), batches.shape[1], repeated(0.0)
-    weights, velocity = shaped(weights, (2, dimension)), shaped(velocity, (2, dimension))
-    x = shaped(x, (len(x), dimension))
+    dimension, size, zero = len(theta), batches.shape[1], repeated(0.0)
     for j in range(0, dimension, LANES):
         plus = load(weights, (0, j)) + look_ahead * load(velocity, (0, j))
         minus = load(weights, (1, j)) + look_ahead * load(velocity, (1, j))

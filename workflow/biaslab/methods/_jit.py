@@ -1,6 +1,5 @@
 """Compile a kernel with numba, and keep it on disk."""
 
-import math
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -12,17 +11,6 @@ from biaslab.methods import _lanes, _wide_lanes
 
 # Products may be fused with sums. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "nsz"}, "error_model": "numpy"}
-_FEWEST_FIXED_STEPS = 200_000
-_LARGEST_FIXED_SIZE = 256
-
-
-def fixed_sizes(steps: int, *sizes: int) -> tuple[tuple[int, ...], ...]:
-    """Tuples of these lengths, which the compiler takes as constants, or else empty ones.
-
-    Constants unroll a kernel's short loops, but each set of them is compiled anew.
-    """
-    pays = steps >= _FEWEST_FIXED_STEPS and math.prod(sizes) <= _LARGEST_FIXED_SIZE
-    return tuple((0,) * (size if pays else 0) for size in sizes)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -7,7 +7,7 @@ D is UUᵀ minus an environment's signal.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
+from copy import copy
 from itertools import product
 from math import prod
 
@@ -45,7 +45,8 @@ class Batches(ABC):
         )
         # vₖvₖᵀ for each column of V*, as runs × rank × d².
         self.outer = (self.basis.mT[..., None] * self.basis.mT[..., None, :]).flatten(2)
-        self._standard = replace(self.first, spurious_mean=0, heterogeneity=1, x=None, y=None)
+        self._standard = copy(self.first)  # Not `replace`, which would check it all again.
+        vars(self._standard).update(spurious_mean=0, heterogeneity=1)
 
     @property
     @abstractmethod

@@ -8,11 +8,12 @@ import numpy as np
 
 from biaslab.data.two_layer import TwoLayerProblem
 from biaslab.methods._batching import stack
-from biaslab.methods._jit import fixed_sizes, inlined, kernel
+from biaslab.methods._jit import inlined, kernel
 from biaslab.methods._lanes import LANES, is_positive, load, padded, repeated, shaped, store, total
 from biaslab.methods._stepping import DIVERGED, RUNNING, Progress
 
 _KINDS = ("cubic", "quintic", "cube", "sinh", "tanh", "relu")
+_FEWEST_FIXED_STEPS, _LARGEST_FIXED_SIZE = 200_000, 256
 # The series of sinh(z)/z and cosh(z) in z², highest power first. Both are exact for |z| ≤ 2.
 _SINH, _COSH = (
     tuple(1 / math.factorial(2 * power + odd) for power in range(11, -1, -1)) for odd in (1, 0)
@@ -37,13 +38,22 @@ class CompiledSteps:
             *room,
             *data,
             kind,
-            *fixed_sizes(steps, *weights.shape[1:]),
+            *_fixed_sizes(steps, *weights.shape[1:]),
         )
 
     def __call__(self, draws: np.ndarray, sources: np.ndarray, *rule: float) -> Progress:
         # Unsigned indices need no check for wrapping around.
         take_steps(*self._arguments, draws.view(np.uint64), sources.astype(np.uint64), *rule)
         return self._progress
+
+
+def _fixed_sizes(steps: int, *sizes: int) -> tuple[tuple[int, ...], ...]:
+    """Tuples of these lengths, which the compiler takes as constants, or else empty ones.
+
+    Constants unroll a kernel's short loops, but each set of them is compiled anew.
+    """
+    pays = steps >= _FEWEST_FIXED_STEPS and math.prod(sizes) <= _LARGEST_FIXED_SIZE
+    return tuple((0,) * (size if pays else 0) for size in sizes)
 
 
 @inlined

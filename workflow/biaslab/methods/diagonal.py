@@ -86,7 +86,7 @@ def _train(
         from biaslab.methods._diagonal_kernel import CompiledSteps
 
         steps, block = (
-            CompiledSteps(problems, rule, bounds, descent.steps, not batch_size),
+            CompiledSteps(problems, rule, bounds, not batch_size),
             COMPILED_BLOCK,
         )
 

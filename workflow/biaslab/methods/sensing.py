@@ -13,10 +13,9 @@ centre: subtract the batch's mean residual, which removes the bias of quadratic 
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from biaslab._numeric import require_choice, require_counts
 from biaslab.data.sensing import SensingProblem
@@ -30,14 +29,16 @@ from biaslab.methods._sensing_batches import (
     Population,
     Streams,
 )
-from biaslab.methods._stepping import DIVERGED, RUNNING, TORCH_BLOCK, Progress, follow
+from biaslab.methods._sensing_torch import TorchSteps
+from biaslab.methods._stepping import RUNNING, TORCH_BLOCK, Progress, follow
 from biaslab.methods.trajectory import Descent, Trajectory
-from biaslab.models._upload import upload
 
 _Problems = Sequence[SensingProblem]
 _LIMIT = 1e3
 # What is drawn at once should stay in the CPU's cache.
 _NUMBERS_PER_DRAW = 2**17
+# Larger matrices leave nothing for a kernel to save.
+_LARGEST_COMPILED = 64
 _MOST_NUMBERS_PER_STEP = 2**23
 
 
@@ -96,7 +97,7 @@ def _train(
     seeds = list(seed) if isinstance(seed, Sequence) else [seed]
     for first in range(0, len(problems), together):
         some, their_seeds = problems[first : first + together], seeds[first : first + together]
-        steps = SensingSteps(some, their_seeds, kind(some, *options), descent.learning_rate)
+        steps = _Steps(some, their_seeds, kind(some, *options), descent)
         runs += follow(steps, partial(_loss, some), stack(some, "start"), descent, TORCH_BLOCK)
     return runs
 
@@ -131,52 +132,36 @@ def _choose(
     return ExactByEnvironment if few_environments or not pooled else ExactByProjection
 
 
-class SensingSteps:
+class _Steps:
+    """Draws for a few steps at a time, and hands them to a back end."""
+
     def __init__(
-        self, problems: _Problems, seeds: list[int], batches: Batches, learning_rate: float
+        self, problems: _Problems, seeds: list[int], batches: Batches, descent: Descent
     ) -> None:
         distinct, sources = distinct_seeds(seeds)
-        self._streams, device = [Streams(seed) for seed in distinct], batches.basis.device
-        self._sources = torch.tensor(sources, device=device) if distinct != seeds else None
-        self._steps_per_draw = max(1, _NUMBERS_PER_DRAW // (batches.numbers_per_step * len(seeds)))
-        self._batches, self._learning_rate, self._drawn = batches, learning_rate, 0
-        start = Progress.at(stack(problems, "start"))
-        self._progress = Progress(*(torch.tensor(x, device=device) for x in start))
+        self._streams, self._batches, self._drawn = list(map(Streams, distinct)), batches, 0
+        self._on_cpu, rate = str(descent.device) == "cpu", descent.learning_rate
+        has_kernel = type(batches) is ExactByEnvironment and batches.dimension <= _LARGEST_COMPILED
+        self._engine: Any
+        if has_kernel and not descent.uses_torch:
+            from biaslab.methods._sensing_kernel import CompiledSteps
 
-    @torch.inference_mode()
+            self._engine = CompiledSteps(problems, sources, rate / batches.rows, _LIMIT)
+            copies = len(distinct)
+        else:
+            self._engine = TorchSteps(problems, sources, batches, rate, _LIMIT)
+            copies = len(seeds)
+        self._steps_per_draw = max(1, _NUMBERS_PER_DRAW // (batches.numbers_per_step * copies))
+
     def __call__(self, steps: int) -> Progress:
         for done in range(0, steps, self._steps_per_draw):
-            self._take(min(self._steps_per_draw, steps - done))
-            status = self._progress.status
-            if status.is_cpu and not (status == RUNNING).any():
+            count = min(self._steps_per_draw, steps - done)
+            by_seed = [self._batches.draw(each, self._drawn, count) for each in self._streams]
+            self._drawn += count
+            self._engine.take(*map(_stacked, zip(*by_seed, strict=True)))
+            if self._on_cpu and not (self._engine.progress.status == RUNNING).any():
                 break
-        return self._progress
-
-    def _take(self, steps: int) -> None:
-        """Divergence is judged afterwards, on all the iterates at once."""
-        u, taken, status = self._progress
-        path = u.new_empty(steps + 1, *u.shape)
-        path[0] = u
-        for moved, *drawn in zip(path[1:], *self._draws(steps), strict=True):
-            gradient = self._batches.gradient(u, *drawn)
-            u = torch.baddbmm(u, gradient, u, alpha=-self._learning_rate, out=moved)
-        bounded = (path[1:].abs().amax((2, 3)) <= _LIMIT) & (status == RUNNING)
-        good = bounded.cumprod(0).sum(0)
-        last = path[good, torch.arange(len(u), device=u.device)]
-        self._progress = Progress(last, taken + good, torch.where(good == steps, RUNNING, DIVERGED))
-
-    def _draws(self, steps: int) -> list[Tensor]:
-        """Each is steps × runs × ..."""
-        by_seed = [self._batches.draw(streams, self._drawn, steps) for streams in self._streams]
-        self._drawn += steps
-        draws = [
-            upload(torch.from_numpy(_stacked(each)), self._batches.basis.device)
-            for each in zip(*by_seed, strict=True)
-        ]
-        draws = self._batches.for_seeds(*draws)
-        if self._sources is not None:
-            draws = [each.index_select(0, self._sources) for each in draws]
-        return [each.transpose(0, 1) for each in self._batches.for_runs(*draws)]
+        return self._engine.progress
 
 
 def _stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:

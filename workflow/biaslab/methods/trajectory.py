@@ -40,8 +40,9 @@ class Descent(_Options):
 
     keep: how many evenly spaced iterates to keep after the start, or the steps at which to keep
         one. The first and the last are always kept.
-    backend: `compiled` (numba, one problem after another), `torch` (all problems as one batch),
-        or `auto`: compiled on the CPU and torch on any other `device`. Sensing always uses torch.
+    backend: `compiled` (numba), `torch` (all problems as one batch),
+        or `auto`: compiled on the CPU and torch on any other `device`.
+        Sensing has a kernel only for its usual sampler at small sizes, and uses torch otherwise.
     """
 
     learning_rate: float

@@ -41,7 +41,7 @@ class SweepStudy:
     experiments: Mapping[str, Sweep]
     tables: Mapping[str, Sequence[str]]
     headlines: tuple[str, ...]
-    has_kernels: bool = True
+    can_gain_from_gpu: bool = False
 
     def plan(self, config: Any) -> Plan:
         settings = getattr(config, self.name)
@@ -133,13 +133,13 @@ class SweepStudy:
                 )
 
     def _engine(self, config: Any) -> tuple[str, str]:
-        """At these sizes a kernel beats a GPU by far, so only `device: cuda` sends them there."""
+        """A kernel mostly beats a GPU by far, so only `device: cuda` sends them there."""
+        if self.can_gain_from_gpu:
+            return "torch" if config.backend == "torch" else "auto", config.device
         wants_kernel = config.backend == "compiled" or (
             config.backend == "auto" and config.device != "cuda"
         )
-        return (
-            ("compiled", "cpu") if self.has_kernels and wants_kernel else ("torch", config.device)
-        )
+        return ("compiled", "cpu") if wants_kernel else ("torch", config.device)
 
 
 def _train_params(cases: Sequence[Case]) -> dict[str, Any]:

@@ -106,7 +106,7 @@ _STUDY = SweepStudy(
     experiments=_EXPERIMENTS,
     tables={"recovery": ["trajectories", "quadratic"], "small_batch": ["small_batch"]},
     headlines=("recovery_error", "pooled_error", "spurious_part", "diverged"),
-    has_kernels=False,
+    can_gain_from_gpu=True,
 )
 
 STUDY = Study(Sensing, _STUDY.plan)
