@@ -3,7 +3,7 @@
 import multiprocessing
 import resource
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -90,6 +90,6 @@ def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def _require_complete(runs: list[Trajectory]) -> None:
+def _require_complete(runs: Sequence[Trajectory]) -> None:
     if any(run.outcome != "completed" for run in runs):
         raise Disagreement("A run ended early, so its time says nothing of its steps.")

@@ -67,7 +67,10 @@ def check_small_batches() -> None:
     """Kolmogorov-Smirnov tests on one step with four rows, where a wrong sampler shows most."""
     problem = sensing_problem(5, heterogeneity=2, initial_scale=0.5)
     runs = hetero_sgd(
-        problem, Descent(LEARNING_RATE, 1, backend="torch"), batch_size=4, seed=range(_DRAWS)
+        [problem] * _DRAWS,
+        Descent(LEARNING_RATE, 1, backend="torch"),
+        batch_size=4,
+        seed=range(_DRAWS),
     )
     theirs = [baseline(1, problem, 4, seed) for seed in range(_DRAWS)]
     moves = np.array([[run.final for run in runs], theirs])

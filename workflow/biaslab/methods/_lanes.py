@@ -10,12 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 4
+# Callers leave out an intrinsic's first argument, which numba's annotations do not say.
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _PLACES = [ir.IntType(32)(lane) for lane in range(LANES)]
 
