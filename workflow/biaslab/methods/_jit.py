@@ -11,6 +11,8 @@ from biaslab.methods import _lanes, _wide_lanes
 
 # Products may be fused with sums. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "nsz"}, "error_model": "numpy"}
+# Python never calls a helper, so it needs no wrappers, which are slow to compile.
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -26,10 +28,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 def helper(function: Callable[..., Any]) -> Any:
     """For kernels to call. Its sums may be reordered, which vectorises long ones."""
     options = _OPTIONS | {"fastmath": {*_OPTIONS["fastmath"], "reassoc"}}
-    return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
+    return njit(**_NO_WRAPPERS, **options)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    return njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
-        function
-    )
+    return njit(forceinline=True, **_NO_WRAPPERS, **_OPTIONS)(function)
