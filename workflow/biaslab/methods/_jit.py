@@ -27,7 +27,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """For kernels to call. Its sums may be reordered, which vectorises long ones."""
-    options = _OPTIONS | {"fastmath": {*_OPTIONS["fastmath"], "reassoc"}}
+    options: dict[str, Any] = _OPTIONS | {"fastmath": {*_OPTIONS["fastmath"], "reassoc"}}
     return njit(**_NO_WRAPPERS, **options)(function)
 
 
