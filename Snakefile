@@ -7,7 +7,8 @@ include: "rules/common.smk"
 
 
 # config/config.yaml, under whatever --configfile and --config set, validated.
-schedule = load_schedule(config)
+build, dispatcher = load_build(config)
+outline = dispatcher.outline
 
 
 rule all:

@@ -4,6 +4,10 @@ device: auto
 backend: auto
 data_dir: data
 tracking_uri: null
+live_after: 60
+
+request_gpu: null
+slurm: {account: null, partition: null, gpu_partition: null, gpu_model: null}
 
 # An entry has the options of `biaslab audit`, and is built by the target audit_<name>:
 #   loans: {file: loans.csv, label: default, group: [region]}

@@ -1,9 +1,7 @@
 import os
 import re
 import shlex
-import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
 # A checkout runs its own source, whichever copy of biaslab is installed. A wheel has no such folder.
@@ -19,47 +17,28 @@ from biaslab.pipeline.garbage import collect_rarely
 collect_rarely()  # Before the other imports, and planning.
 
 from biaslab._errors import plain_errors
-from biaslab.audit._delivery import is_delivered
-from biaslab.audit._plan import out_folder, plan_audits, unknown_audit
-from biaslab.pipeline import failures, jobs
-from biaslab.pipeline.audit_settings import AUDITS_ONLY, PREFIX
-from biaslab.pipeline.config import load_config
-from biaslab.pipeline.files import write_json
-from biaslab.pipeline.paths import PAGE, RESULTS, STATE, STORE
-from biaslab.pipeline.schedule import Schedule
-from biaslab.pipeline.search import plan_studies
-from biaslab.pipeline.spec import STAGES
-from biaslab.pipeline.targets import unknown_part
-from biaslab.studies._corpora.planning import check_datasets
-from biaslab.studies.registry import load_studies
-from biaslab.tracking.manifest import MANIFEST, is_published, make_manifest, mark_unpublished
-
-TRACKED = str(STATE / "done" / "track")
-
-# Megabytes and minutes that one job of each stage asks for, unless its runs say otherwise.
-NEEDS = {
-    "download": (1000, 1440),
-    "generate": (1000, 10),
-    "extract": (4000, 60),
-    "train": (3000, 60),
-    "evaluate": (3000, 30),
-    "figure": (1500, 10),
-    "report": (1500, 10),
-}
+from biaslab.pipeline import jobs
+from biaslab.pipeline.orders import Submitted
+from biaslab.pipeline.paths import PAGE, RESULTS, TRACKED
+from biaslab.pipeline.stages import SHORT_STAGES, STAGES
 
 
-def load_schedule(overlay):
+def load_build(overlay):
+    """The build, and what answers for its jobs. A compute node has only the second."""
     with plain_errors():
-        audits_only = overlay.pop(AUDITS_ONLY, False)
-        studies = load_studies()
-        sections = {name: study.settings for name, study in studies.items()}
-        settings = load_config(overlay, sections, workflow.configfiles)
-        check_datasets(settings)
-        overlay.update(settings.shareable())  # What `snakemake --report` shows.
-        plans = plan_audits(settings)
-        if not audits_only:
-            plans = plan_studies(settings, studies, logger.warning) | plans
-        return Schedule(settings, plans, workflow, ancient)
+        if workflow.remote_exec:
+            submitted = Submitted()
+            # So that a group is put together as it was when it was submitted.
+            workflow.group_settings.group_components = {"short": sys.maxsize}
+            if cores := submitted.outline.cores:
+                workflow.register_resource("_cores", min(cores, workflow.cores))
+            return None, submitted
+        from biaslab.workspace.build import Build
+
+        build = Build(overlay, workflow, ancient, logger, PYTHON)
+        if workflow.modifier.is_main_snakefile():
+            overlay.update(build.config.shareable())  # What `snakemake --report` shows.
+        return build, build.dispatcher
 
 
 def one_of(names):
@@ -67,26 +46,36 @@ def one_of(names):
 
 
 def job_inputs(study, stage):
-    return lambda wildcards: schedule.job_inputs(jobs.receipt(study, stage, wildcards.job))
+    return lambda wildcards: dispatcher.inputs(jobs.receipt(study, stage, wildcards.job))
 
 
-def job_resource(study, stage, name, default=0):
-    """Zero asks for nothing."""
-
-    def amount(wildcards):
-        runs = schedule.jobs[jobs.receipt(study, stage, wildcards.job)].runs
-        return jobs.resource(runs, name, default) or None
+def job_need(study, stage, name):
+    def amount(wildcards, attempt):
+        return dispatcher.needs(jobs.receipt(study, stage, wildcards.job), attempt)[name]
 
     return amount
 
 
+def job_resources(study, stage):
+    return {name: job_need(study, stage, name) for name in outline.resources}
+
+
+def job_group(study, stage):
+    def group(wildcards):
+        name = dispatcher.group(jobs.receipt(study, stage, wildcards.job))
+        workflow.parent_groupids[name] = "short"  # The name that --group-components knows.
+        return name
+
+    return group if stage in SHORT_STAGES else None
+
+
 # Snakemake does not track a params function that takes `output`, so these trigger no rerun.
 def job_command(wildcards, output):
-    return shlex.join([*PYTHON, "biaslab.pipeline.job", str(schedule.order_file(output[0]))])
+    return shlex.join([*PYTHON, "biaslab.pipeline.job", str(outline.order_file(output[0]))])
 
 
 def job_summary(wildcards, output):
-    return schedule.describe(output[0])
+    return dispatcher.describe(output[0])
 
 
 def publish_command(wildcards, output):
@@ -94,17 +83,18 @@ def publish_command(wildcards, output):
 
 
 def export_command(wildcards, output):
-    return " && ".join(shlex.join(["cp", schedule.exports[path].source, path]) for path in output)
+    exports = build.schedule.exports
+    return " && ".join(shlex.join(["cp", exports[path].source, path]) for path in output)
 
 
 def export_caption(wildcards, output):
-    record = schedule.records.current(schedule.exports[output[0]].run.folder)
+    record = build.schedule.records.current(build.schedule.exports[output[0]].run.folder)
     return record["notes"].get("caption", "") if record else ""
 
 
 def export_kinds():
     """Where each kind of file goes, and its endings. `snakemake --report` shows the first."""
-    for study in (name for name, plan in schedule.plans.items() if not plan.standalone):
+    for study in outline.exports:
         folder = RESULTS / study
         yield study, "figures", folder / "figures", [".png", ".pdf", ".csv"]
         yield study, "tables", folder / "tables", [".md", ".tex"]
@@ -113,74 +103,50 @@ def export_kinds():
 
 def export_names(study, folder):
     """A pattern for the files that a study exports into a folder, without their endings."""
-    paths = map(Path, schedule.exported_paths([study]))
-    return one_of({path.stem for path in paths if path.parent == folder})
+    return one_of({p.stem for p in map(Path, outline.exports[study]) if p.parent == folder})
 
 
 def export_inputs(pattern, endings):
-    return lambda wildcards: schedule.export_inputs(
+    return lambda wildcards: build.schedule.export_inputs(
         [pattern.format(**wildcards) + ending for ending in endings]
     )
 
 
-def audit_copy(name):
-    """The run that holds an audit's files, and the folder that they go to."""
-    return schedule.plans[PREFIX + name].outputs[0], out_folder(name, schedule.config.audits[name])
-
-
 def audit_inputs(wildcards):
-    return delivery_inputs(wildcards.job)
-
-
-@cache
-def delivery_inputs(name):
-    run, out = audit_copy(name)
-    is_current = is_delivered(schedule.records.current(run.folder), out)
-    return schedule.copy_inputs(jobs.receipt("audit", "export", name), run, is_current)
+    return build.delivery_inputs(wildcards.job)
 
 
 def delivery_command(wildcards, output):
-    run, out = audit_copy(wildcards.job)
-    return shlex.join([*PYTHON, "biaslab.audit._delivery", str(STORE / run.folder), str(out)])
-
-
-@cache
-def manifest():
-    return make_manifest(schedule.plans, schedule.page, schedule.config.tracking_uri)
+    return shlex.join([*PYTHON, "biaslab.audit._delivery", *build.delivery_folders(wildcards.job)])
 
 
 def track_inputs(wildcards):
-    exported = schedule.exported_paths(schedule.requested) + [str(PAGE)] * schedule.has_studies
-    for name in schedule.config.audits:
-        if PREFIX + name in schedule.requested:
-            delivery_inputs(name)  # So that the schedule knows whether it will run.
-            exported.append(jobs.receipt("audit", "export", name))
-    return schedule.inputs([TRACKED], exported, not is_published(manifest(), schedule.records))
+    return build.track_inputs()
 
 
 def refuse_part(wildcards):
+    sys.exit(str(build.unknown_target(wildcards.target)))
+
+
+# These four are also for a workflow that uses this one as a module. See docs/extending.md.
+def tracked(*targets):
+    """An input that stands for these studies or parts, with the report and their MLflow runs."""
+    known = ["all", *outline.targets]
+    if unknown := [name for name in targets if name not in known]:
+        sys.exit(f"biaslab has no target {unknown[0]}. It offers: {', '.join(known)}.")
+    if build:
+        build.schedule.wanted.update(targets or ["all"])
+    return TRACKED
+
+
+def on_start():
     with plain_errors():
-        if wildcards.target.startswith(PREFIX):
-            raise unknown_audit(wildcards.target, schedule.config)
-        raise unknown_part(wildcards.target, schedule.plans)
+        build.start()
 
 
-def start():
-    with plain_errors():
-        schedule.start()
-    write_json(MANIFEST, manifest())
-    if schedule.is_forced("track", TRACKED):
-        mark_unpublished()
+def on_error():
+    build.after_failure()
 
 
-def publish_failures():
-    if failures.collect():
-        subprocess.run([*PYTHON, "biaslab.tracking.publish"])
-
-
-def say_where_to_look():
-    for name in schedule.config.audits:
-        if (report := audit_copy(name)[1] / "report.html").is_file():
-            logger.info(f"The audit {name} is in {report}.")
-    if PAGE.is_file() and schedule.has_studies:
-        logger.info(f"Open {PAGE}, or browse the runs with `biaslab ui` (`make ui` in a clone).")
+def on_success():
+    build.after_success()

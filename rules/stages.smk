@@ -1,7 +1,7 @@
 # generate_<study>, train_<study>, evaluate_<study>, figure_<study> and report_<study>.
 # download_shared, generate_shared and extract_shared make what several studies use.
 # A job computes those of its runs that the store lacks.
-for study, stage in schedule.rules():
+for study, stage in outline.stages:
 
     rule:
         name:
@@ -14,15 +14,15 @@ for study, stage in schedule.rules():
             jobs.log(study, stage, "{job}"),
         # Earlier stages go first, so that no long training job is left to run alone at the end.
         priority: -STAGES.index(stage)
+        group:
+            job_group(study, stage)
         # Compute nodes need no network.
         localrule: stage == "download"
         conda:
             "../environment.yml"
-        threads: job_resource(study, stage, "threads", 1)
+        threads: job_need(study, stage, "threads")
         resources:
-            mem_mb=job_resource(study, stage, "mem_mb", NEEDS[stage][0]),
-            runtime=job_resource(study, stage, "runtime", NEEDS[stage][1]),
-            gpu=job_resource(study, stage, "gpu"),
+            **job_resources(study, stage),
         params:
             command=job_command,
             summary=job_summary,

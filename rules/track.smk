@@ -5,6 +5,7 @@ rule track:
         touch(TRACKED),
     log:
         "results/logs/track.log",
+    retries: 0
     localrule: True
     conda:
         "../environment.yml"
@@ -18,7 +19,7 @@ rule track:
 
 # A study's name is a target: its files, the report and its runs in MLflow.
 # So is each part that its plan offers, such as one data set.
-for target in schedule.targets:
+for target in outline.targets:
 
     rule:
         name:
@@ -33,16 +34,16 @@ rule unknown_part:
     output:
         "{target}",
     wildcard_constraints:
-        target=rf"(?:{one_of(schedule.plans)}|audit)_\w+",
+        target=rf"(?:{one_of(outline.plans)}|audit)_\w+",
 
 
 onstart:
-    start()
+    on_start()
 
 
 onerror:
-    publish_failures()
+    on_error()
 
 
 onsuccess:
-    say_where_to_look()
+    on_success()

@@ -3,6 +3,8 @@ cores: all
 keep-going: true
 show-failed-logs: true
 scheduler: greedy
+# Each choice weighs every job that is ready, which takes seconds among thousands.
+scheduler-subsample: 100
 quiet: [reason, host]
 # biaslab takes its own lock, which a killed run does not leave behind.
 nolock: true

@@ -19,7 +19,8 @@ from biaslab.pipeline.exports import planned_exports
 from biaslab.pipeline.job import run_job
 from biaslab.pipeline.jobs import Job
 from biaslab.pipeline.search import plan_studies
-from biaslab.pipeline.spec import STAGES, with_inputs
+from biaslab.pipeline.spec import with_inputs
+from biaslab.pipeline.stages import STAGES
 from biaslab.studies.registry import load_studies
 
 

@@ -1,6 +1,7 @@
 """A private copy of the project, driven through real Snakemake."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -54,7 +55,7 @@ class Project:
 
     def copy_to(self, path):
         shutil.copytree(self.path, path)
-        return Project(path)
+        return type(self)(path)
 
     def snakemake(self, *arguments, config=None, configfile="small.yaml", ok=True, env=None):
         command = [sys.executable, "-m", "snakemake", *arguments]
@@ -69,12 +70,23 @@ class Project:
         assert (done.returncode == 0) == ok, output
         return output
 
+    def biaslab(self, *arguments, status=0, env=None):
+        environment = {**(env or os.environ), "PYTHONPATH": str(self.path / "workflow")}
+        command = [sys.executable, "-m", "biaslab", *arguments]
+        done = subprocess.run(
+            command, cwd=self.path, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == status and "Traceback" not in done.stderr, (
+            done.stderr + done.stdout
+        )
+        return done.stdout + done.stderr
+
     def build(self, *arguments, **options):
         """Run without publishing, and return the names of the runs computed, by stage."""
-        before = self._record_times()
+        before = self.record_times()
         self.snakemake(*arguments, "--omit-from", "track", **options)
         computed = {}
-        for path, time in self._record_times().items():
+        for path, time in self.record_times().items():
             if before.get(path) != time:
                 spec = json.loads(path.read_text())["spec"]
                 computed.setdefault(spec["stage"], set()).add(spec["name"])
@@ -112,9 +124,10 @@ class Project:
         (path,) = (self.results / "store").glob(pattern)
         return path
 
-    def _record_times(self):
+    def record_times(self):
         records = self.results.glob("store/*/*/*/record.json")
-        return {path: path.stat().st_mtime_ns for path in records if path.parts[-3] != "failed"}
+        whole = (p for p in records if p.parts[-3] != "failed" and p.parts[-2][0] != ".")
+        return {path: path.stat().st_mtime_ns for path in whole}
 
 
 def _keep_only(studies, path):

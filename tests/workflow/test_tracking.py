@@ -4,17 +4,15 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 import urllib.request
 from collections import Counter
-from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 import pytest
 from mlflow import MlflowClient
 from project import slabs
 from safetensors.torch import load_file
+from servers import free_port, serving
 
 from biaslab.models import Ensemble
 
@@ -36,28 +34,6 @@ def named(client, name):
 
 def artifact(client, run, path):
     return Path(client.download_artifacts(run.info.run_id, path))
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def serving(command, port, **options):
-    server = psutil.Popen([sys.executable, "-m", *command, "--port", str(port)], **options)
-    try:
-        for _ in range(240):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.25)
-        yield server
-    finally:
-        for process in [*server.children(recursive=True), server]:
-            process.kill()
-        server.wait()
 
 
 def test_runs_form_a_parent_per_experiment_with_a_child_per_trial(built):
@@ -113,6 +89,7 @@ def test_publishing_again_adds_nothing_and_follows_a_move(project):
 
     client = connect(project)
     client.set_tag(named(client, TRIAL).info.run_id, "mlflow.note.content", "My note")
+    client.set_tag(named(client, TRIAL).info.run_id, "verdict", "keep")
     before = state()
     project.snakemake("--forcerun", "track")
     assert "Added 0 runs" in (project.results / "logs/track.log").read_text()
@@ -169,35 +146,11 @@ def test_a_failed_job_is_published_with_its_log(project):
     assert runs(client, "status = 'FAILED' and tags.current = 'true'") == []
 
 
-def test_a_killed_job_is_published_too(project):
-    kill = "def train(tasks: list[Task]) -> None:\n    import os; os.kill(os.getpid(), 9)"
-    project.edit("studies/simplicity/train.py", "def train(tasks: list[Task]) -> None:", kill)
-    project.snakemake(ok=False)
-    assert named(connect(project), "train synthetic (failed)").info.status == "FAILED"
-
-
 def test_the_config_outranks_the_environment(project):
     environment = {**os.environ, "MLFLOW_TRACKING_URI": "sqlite:///from_environment/runs.db"}
     project.snakemake(config={"tracking_uri": "sqlite:///from_config/runs.db"}, env=environment)
     assert not (project.path / "from_environment").exists()
     assert len(runs(connect(project, "from_config/runs.db"))) == 18
-
-
-def test_a_server_that_is_down_loses_nothing_and_catches_up(project, tmp_path):
-    port = free_port()
-    environment = {**os.environ, "MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}"}
-    before = project.exports()
-    assert "only publishing is repeated" in project.snakemake(env=environment, ok=False)
-    assert project.exports() == before
-    command = ["mlflow", "server", "--host", "127.0.0.1", "--workers", "1"]
-    quiet = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with serving(command, port, cwd=tmp_path, env=quiet):
-        project.snakemake(env=environment)
-        found = runs(client := MlflowClient(environment["MLFLOW_TRACKING_URI"]))
-        assert len(found) == 18
-        assert named(client, "report").info.artifact_uri.startswith("mlflow-artifacts:")
-    (page,) = (tmp_path / "mlartifacts").rglob("report.html")
-    assert page.read_bytes() == before["report.html"]
 
 
 def test_the_ui_serves_a_figure_on_loopback_only(project):

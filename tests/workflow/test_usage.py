@@ -1,6 +1,5 @@
 """The ways in: targets, flags, bad config, and an installed wheel."""
 
-import fcntl
 import json
 import os
 import re
@@ -43,24 +42,11 @@ def test_a_file_target_builds_only_what_it_needs(project):
     assert "train_simplicity" in project.scheduled(config=config)
 
 
-def test_a_second_run_in_the_same_folder_is_refused(project):
-    with (project.results / ".pipeline/lock").open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        assert "Another run is working" in project.snakemake(config=slabs(steps=31), ok=False)
-    assert (project.results / "report.html").exists()
-
-
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_cuda_without_a_gpu_is_a_clear_error(project):
     output = project.snakemake(config={"device": "cuda"}, ok=False)
     assert "torch finds no GPU" in output
     assert "Traceback" not in output
-
-
-def test_a_store_from_a_newer_version_is_refused(project):
-    path = project.stored("shared/generate/lms5-*/record.json")
-    path.write_text(json.dumps({**json.loads(path.read_text()), "format": 2}))
-    assert "Upgrade biaslab" in project.snakemake(ok=False)
 
 
 def run_training_job(project, *options):
@@ -82,13 +68,6 @@ def test_training_reads_no_test_rows_and_imports_neither_mlflow_nor_snakemake(pr
     assert done.stdout.count("train: ") == 6
     imported = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
     assert imported & {"torch", "mlflow", "snakemake"} == {"torch"}
-
-
-def test_source_edited_after_planning_is_not_stored_under_the_old_key(project):
-    project.edit("methods/_sgd.py", "_STEPS_PER_DRAW = 250", "_STEPS_PER_DRAW = 5")
-    done = run_training_job(project)
-    assert done.returncode == 1
-    assert "biaslab.methods._sgd changed after this run began" in done.stderr
 
 
 def test_snakemakes_own_report_has_the_figures_and_captions(project):

@@ -6,6 +6,7 @@ import typer
 
 from biaslab._errors import plain_errors
 from biaslab.cli.audit import audit, predict
+from biaslab.cli.upkeep import CONFIG_USAGE, TAKES_CONFIG, prune, publish, reproduce, status
 
 app = typer.Typer(
     help="Which solution does training pick when many fit? Run the studies, or audit your data.",
@@ -17,7 +18,7 @@ app = typer.Typer(
 
 
 @app.command(
-    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    context_settings=TAKES_CONFIG,
     options_metavar="[TARGETS] [SNAKEMAKE'S FLAGS]",
 )
 def run(context: typer.Context) -> None:
@@ -31,6 +32,7 @@ def run(context: typer.Context) -> None:
       biaslab run -n
       biaslab run simplicity --config 'seeds=[0,1,2]' simplicity.digits.rich.rank=5
       biaslab run --configfile my.yaml
+      biaslab run --profile slurm
     """
     from biaslab.cli.run import run_workflow
 
@@ -38,6 +40,10 @@ def run(context: typer.Context) -> None:
         run_workflow(context.args)
 
 
+app.command(context_settings=TAKES_CONFIG, options_metavar=CONFIG_USAGE)(status)
+app.command(context_settings=TAKES_CONFIG, options_metavar=CONFIG_USAGE)(prune)
+app.command()(reproduce)
+app.command()(publish)
 app.command()(audit)
 app.command()(predict)
 

@@ -37,6 +37,7 @@ from .objectives import Objective as Objective
 from .objectives import ood_penalty as ood_penalty
 from .objectives import train_objective as train_objective
 from .orthop import train_orthop as train_orthop
+from .own_loss import train_with_loss as train_with_loss
 from .rank import choose_rank as choose_rank
 from .rank import rank_curve as rank_curve
 from .refinement import refine_by_labels as refine_by_labels

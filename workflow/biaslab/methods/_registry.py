@@ -1,13 +1,21 @@
 """Methods by their name in the config. A key covers only the entries that its run uses."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
 class Method:
-    """`extends_erm`: takes ERM's networks as `first`. `needs_shift`: reads shifted inputs."""
+    """A training method. `function` is its `module:function`, which only jobs import.
+
+    `options` is a Settings class with defaults, whose fields reach the function as keywords.
+    The rest is for the simplicity study. `extends_erm`: it takes ERM's networks as `first`.
+    `needs_shift`: it reads shifted inputs. `split`: the rows that it trains on.
+    """
 
     function: str
+    _: KW_ONLY
+    options: type[Any] | None = None
     extends_erm: bool = False
     needs_shift: bool = False
     split: str = "train"

@@ -39,6 +39,8 @@ def _digests(modules: frozenset[str]) -> tuple[tuple[str, str], ...]:
 def _source(module: str) -> Path | None:
     package, *parts = module.split(".")
     spec = find_spec(package)
+    if spec and not parts and (spec.origin or "").endswith(".py"):
+        return Path(str(spec.origin))  # Perhaps a module outside any package.
     for root in (spec and spec.submodule_search_locations) or ():
         stem = Path(root, *parts)
         for path in (stem / "__init__.py", stem.with_suffix(".py")):

@@ -7,17 +7,20 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import Field, PrivateAttr, ValidationError, create_model, model_validator
+from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, create_model, model_validator
 
 from biaslab._errors import UserError
 from biaslab.pipeline.audit_settings import AuditSettings
 from biaslab.pipeline.config_errors import explain
 from biaslab.pipeline.dataset_settings import DatasetSettings
+from biaslab.pipeline.nested import nest
+from biaslab.pipeline.passwords import without_password
 from biaslab.pipeline.paths import WORKFLOW
 from biaslab.pipeline.search_settings import Search
 from biaslab.pipeline.settings import (
     Conflict,
     Named,
+    NonNegative,
     Nullable,
     Seed,
     Settings,
@@ -29,6 +32,18 @@ DEFAULTS = WORKFLOW / "config" / "config.yaml"
 # libyaml's is ten times as fast, but PyYAML can be built without it.
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SCHEMES = ("sqlite", "http", "https", "postgresql", "mysql", "mssql", "file")
+_NO_PART_OF_A_RESULT = {"live_after", "request_gpu", "slurm"}
+
+
+class Slurm(Settings):
+    """Where jobs are sent. None leaves the choice to the cluster."""
+
+    account: Nullable[str] = None
+    partition: Nullable[str] = None
+    gpu_partition: Nullable[str] = None
+    gpu_model: Nullable[str] = None
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # An account may be a number.
 
 
 class Config(Settings):
@@ -39,6 +54,9 @@ class Config(Settings):
     backend: Literal["auto", "compiled", "torch"]
     data_dir: Nullable[str]
     tracking_uri: Nullable[str]
+    live_after: Nullable[NonNegative] = 60
+    request_gpu: Nullable[bool] = None
+    slurm: Slurm = Slurm()
     datasets: Named[DatasetSettings] = Field(default_factory=dict)
     search: Named[Search] = Field(default_factory=dict)
     audits: Named[AuditSettings] = Field(default_factory=dict)
@@ -71,7 +89,7 @@ class Config(Settings):
         """The config as JSON, without the passwords that addresses may hold."""
         uri = self.tracking_uri and without_password(self.tracking_uri)
         unused = {name for name in ("datasets", "search", "audits") if not getattr(self, name)}
-        dumped = self.model_dump(mode="json", exclude=unused)
+        dumped = self.model_dump(mode="json", exclude=unused | _NO_PART_OF_A_RESULT)
         dumped["tracking_uri"] = uri
         for name, dataset in self.datasets.items():
             mirrors = (
@@ -91,16 +109,16 @@ def load_config(
         read_config_file(Path(path))
     fields: dict[str, Any] = {name: (section, ...) for name, section in sections.items()}
     model = create_model("Config", __base__=Config, **fields)
-    return _validated(_merge(read_config_file(DEFAULTS), overlay, model), model)
+    # Another package's study has its defaults in its settings model.
+    defaults = {name: {} for name in sections} | read_config_file(DEFAULTS)
+    return _validated(_merge(defaults, overlay, model), model)
 
 
 def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
     """The config without its searches, as if these dotted keys had been laid over it too."""
     written, model = {**config._as_written, "search": {}}, type(config)
     for key, value in settings.items():
-        for name in reversed(key.split(".")):
-            value = {name: value}
-        written = _merge(written, value, model)
+        written = _merge(written, nest(key, value), model)
     return _validated(written, model)
 
 
@@ -151,10 +169,6 @@ def read_config_file(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UserError(f"The config file {path} must hold `key: value` lines, like `seeds: [0]`.")
     return content
-
-
-def without_password(uri: str) -> str:
-    return re.sub(r"(://[^/:@]*):[^/]*@", r"\1:***@", uri)
 
 
 def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:

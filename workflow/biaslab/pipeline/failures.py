@@ -1,72 +1,73 @@
-"""Keep a record and the log of each job that did not finish.
-
-A job leaves a marker while it runs, so even one that is killed outright is noticed.
-"""
+"""Keep a record and the log of each job that did not finish."""
 
 import shutil
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from biaslab.pipeline import provenance, store
-from biaslab.pipeline.files import read_json, write_json
-from biaslab.pipeline.paths import STATE, STORE
-
-_MARKERS = STATE / "running"
-
-
-@contextmanager
-def attempt(job: dict[str, Any], folders: list[str]) -> Iterator[None]:
-    """Mark the job as at work on the runs in `folders`."""
-    marker = _MARKERS / f"{job['study']}.{job['stage']}.{job['name']}.json"
-    write_json(marker, {**job, "runs": folders, "started": time.time()})
-    try:
-        yield
-    except KeyboardInterrupt:
-        marker.unlink()
-        raise SystemExit("Interrupted.") from None
-    marker.unlink()
+from biaslab.pipeline import attempts, provenance, store
+from biaslab.pipeline.attempts import Attempt
+from biaslab.pipeline.lock import locked
+from biaslab.pipeline.paths import STORE
 
 
-def collect() -> int:
-    """Move leftover markers into the store, and count them. Call it only while no job runs."""
-    markers = sorted(_MARKERS.glob("*.json"))
-    for marker in markers:
-        job = read_json(marker)
-        if job is not None:
-            for folder in job["runs"]:
-                store.remove_drafts(folder)
-            started, log = job.pop("started"), Path(job.pop("log"))
-            # A shared job's failure shows in each study that waited for it.
-            for study in job.pop("needed_by", None) or [job["study"]]:
-                _record(job, study, started, log)
-        marker.unlink()
-    return len(markers)
+def collect(job: str = "") -> list[str]:
+    """Store the attempts that have died, of one job or of all, and give their causes.
+
+    A job that outlived the run that started it is left to finish.
+    """
+    causes = []
+    for attempt in attempts.marked(job):
+        if not attempt.is_running():
+            with locked(attempt.lock, wait=False) as is_free:
+                # A job that has written its cause is only exiting.
+                if (is_free or attempt.cause) and attempt in attempts.marked(attempt.job):
+                    causes.append(keep(attempt))
+    return causes
 
 
-def stored(study: str) -> list[str]:
+def keep(attempt: Attempt) -> str:
+    """Move a dead attempt from its marker into the store. Returns its cause."""
+    cause = attempt.find_cause()
+    for folder in attempt.runs:
+        store.remove_drafts(folder)
+    for study in attempt.studies:
+        _record(attempt, cause, attempt.failure_folder(study))
+    attempt.marker.unlink(missing_ok=True)
+    return cause
+
+
+def stored(study: str = "*") -> list[str]:
     """The folders of a study's failures, relative to the store."""
-    records = (STORE / study / "failed").glob("[!.]*/record.json")
+    records = STORE.glob(f"{study}/failed/[!.]*/record.json")
     return sorted(record.parent.relative_to(STORE).as_posix() for record in records)
 
 
-def _record(job: dict[str, Any], study: str, started: float, log: Path) -> None:
-    folder = f"{study}/failed/{job['stage']}-{job['name']}-{round(started * 1000)}"
-    draft = store.new_draft(folder)
-    finished = started
-    if log.is_file():
-        shutil.copyfile(log, draft / "job.log")
-        finished = max(started, log.stat().st_mtime)
-    store.commit(
-        draft,
-        folder,
-        metrics={},
-        notes={},
-        job=job,
-        input_digests={},
-        timings={"started": started, "finished": finished},
-        versions=provenance.versions(),
-        git_commit=provenance.git_commit(),
-    )
+def cause_of(record: Mapping[str, Any]) -> str:
+    return str(record["notes"].get("cause", "error"))
+
+
+def last_lines(log: Path, count: int) -> list[str]:
+    lines = log.read_text(errors="replace").splitlines() if log.is_file() else []
+    return [line[:300] for line in lines[-count:]]
+
+
+def _record(attempt: Attempt, cause: str, folder: str) -> None:
+    draft, log, finished = store.new_draft(folder), Path(attempt.log), attempt.started
+    try:
+        if log.is_file():
+            shutil.copyfile(log, draft / "job.log")
+            finished = max(finished, log.stat().st_mtime)
+        store.commit(
+            draft,
+            folder,
+            metrics={},
+            notes={"cause": cause},
+            job={key: getattr(attempt, key) for key in ("study", "stage", "name", "runs")},
+            input_digests={},
+            timings={"started": attempt.started, "finished": finished},
+            versions=provenance.versions(),
+            git_commit=provenance.git_commit(),
+        )
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from biaslab.pipeline.paths import LOGS, STATE
-from biaslab.pipeline.spec import Run
 
-ORDERS = STATE / "orders"
+if TYPE_CHECKING:  # A compute node reads the Snakefile without pydantic.
+    from biaslab.pipeline.spec import Run
 
 
 def receipt(study: str, stage: str, name: str) -> str:
@@ -20,10 +19,6 @@ def log(study: str, stage: str, name: str) -> str:
     return f"{LOGS.as_posix()}/{study}/{stage}/{name}.log"
 
 
-def resource(runs: Iterable[Run], name: str, default: int) -> int:
-    return max(run.resources.get(name, default) for run in runs)
-
-
 @dataclass
 class Job:
     """`upstream` has the receipts of the jobs that it waits for."""
@@ -31,16 +26,16 @@ class Job:
     study: str
     stage: str
     name: str
-    runs: list[Run] = field(default_factory=list)
+    runs: list["Run"] = field(default_factory=list)
     upstream: list[str] = field(default_factory=list)
 
     @property
     def receipt(self) -> str:
         return receipt(self.study, self.stage, self.name)
 
-    def order_file(self, config_digest: str) -> Path:
-        """Named after the config, so that a job never picks up the order of another."""
-        return ORDERS / f"{self.study}.{self.stage}.{self.name}.{config_digest[:8]}.json"
+    @property
+    def rule(self) -> str:
+        return f"{self.stage}_{self.study}"
 
     def order(
         self, forced: Collection[str], outdated: Collection[str], needed_by: list[str]
@@ -60,7 +55,7 @@ class Job:
         }
 
 
-def group_into_jobs(runs: Iterable[Run]) -> dict[str, Job]:
+def group_into_jobs(runs: Iterable["Run"]) -> dict[str, Job]:
     """Jobs by receipt. `runs` has each run once, after all that it needs, and jobs keep that order.
 
     So a run that two studies plan belongs to one job, for which both wait.

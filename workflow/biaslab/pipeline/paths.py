@@ -6,6 +6,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 IS_CHECKOUT = not (PACKAGE / "_workflow").is_dir()
 # The Snakefile, rules, default config and profiles: a wheel carries its own copy.
 WORKFLOW = PACKAGE.parents[1] if IS_CHECKOUT else PACKAGE / "_workflow"
+SNAKEFILE = str(WORKFLOW / "Snakefile")
 
 RESULTS = Path("results")
 STORE = RESULTS / "store"
@@ -15,3 +16,5 @@ DOWNLOADS = RESULTS / "downloads"
 PAGE = RESULTS / "report.html"
 # Bookkeeping between Snakemake and its jobs. Deleting it recomputes nothing.
 STATE = RESULTS / ".pipeline"
+# The receipt of the rule `track`, in which every named target ends.
+TRACKED = str(STATE / "done" / "track")

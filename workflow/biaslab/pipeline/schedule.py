@@ -4,28 +4,26 @@ Snakemake's own triggers miss imported modules and config that changed back, and
 times. So a job whose results are out of date is forced, and the inputs of any other are `ancient`.
 """
 
-import shutil
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from biaslab.pipeline import failures
 from biaslab.pipeline.config import Config
 from biaslab.pipeline.exports import Export, planned_exports, remove_outdated
-from biaslab.pipeline.files import digest, write_json
-from biaslab.pipeline.jobs import ORDERS, Job, group_into_jobs
-from biaslab.pipeline.lock import hold_lock
-from biaslab.pipeline.outside import has_changed, remember_checksums
+from biaslab.pipeline.jobs import Job, group_into_jobs
+from biaslab.pipeline.planned import PlannedRecords, planned_runs
 from biaslab.pipeline.spec import SHARED, Plan, Run, with_inputs
-from biaslab.pipeline.store import Record, Records
 from biaslab.pipeline.targets import ALL_STUDIES, named_targets, page_run
 
 _OF_EVERY_STUDY = ("generate", "train", "evaluate", "figure", "report")
 
 
 class Schedule:
-    """`workflow` and `ancient` are Snakemake's. Its DAG exists once input functions are called."""
+    """`workflow` and `ancient` are Snakemake's. Its DAG exists once input functions are called.
+
+    `wanted` holds targets that a workflow which uses this one as a module has asked for.
+    """
 
     def __init__(
         self,
@@ -36,12 +34,13 @@ class Schedule:
     ) -> None:
         self.config, self.plans, self.targets = config, plans, named_targets(plans)
         self._workflow, self._ancient = workflow, ancient
-        self._planned = {
-            r.folder: r for r in with_inputs(r for p in plans.values() for r in p.runs)
-        }
-        self._outdated_runs: set[str] = set()
+        # A workflow that uses this one as a module may rename its rules.
+        self._rule_name: Callable[[str], str] = workflow.modifier.modify_rulename
+        self._is_module = not workflow.modifier.is_main_snakefile()
+        self._planned = planned_runs(plans)
         self._running: dict[str, bool] = {}
-        self.records = Records(self._saw_other_files)
+        self.wanted: set[str] = set()
+        self.records = PlannedRecords(self._planned)
         # Read everything now, so that bad source or a bad store is reported before any job.
         self._complete = {
             name: all([self.records.current(run.folder) for run in runs])  # noqa: C419
@@ -56,20 +55,17 @@ class Schedule:
     @cached_property
     def requested(self) -> list[str]:
         """The studies and parts that the targets name, or else all studies."""
-        targets = {rule.name for rule in self._workflow.dag.targetrules}
-        named = [name for name in self.targets if name in targets]
-        return named if named and "all" not in targets else list(self.plans)
+        asked = {rule.name for rule in self._workflow.dag.targetrules}
+        named = [n for n in self.targets if n in self.wanted or self._rule_name(n) in asked]
+        # Another workflow's own `all` may have the same name as ours.
+        is_everything = "all" in self.wanted if self.wanted else self._rule_name("all") in asked
+        return named if named and not is_everything else list(self.plans)
 
     @cached_property
     def page(self) -> Run:
         """The report: the requested studies and parts, and any other that is complete."""
-        shown: dict[str, set[str]] = {}
-        for name, (study, runs) in self.targets.items():
-            if not self.plans[study].standalone and (
-                name in self.requested or self._complete[name]
-            ):
-                shown.setdefault(study, set()).update(run.folder for run in runs)
-        return page_run(self.config, self.plans, shown)
+        shown = [name for name in self.targets if name in self.requested or self._complete[name]]
+        return page_run(self.config, self.plans, [self.targets[name] for name in shown])
 
     @cached_property
     def jobs(self) -> dict[str, Job]:
@@ -77,7 +73,8 @@ class Schedule:
         dag = self._workflow.dag
         runs = [*self._planned.values(), self.page]
         wanted = [self.exports.get(str(path)) for path in dag.targetfiles]
-        if all(wanted) and (wanted or dag.targetrules):
+        # Another workflow's rules may read any exported file.
+        if all(wanted) and (wanted or dag.targetrules) and not self._is_module:
             ends = [export.run for export in wanted if export]
             if dag.targetrules:
                 ends += [self.page] * self.has_studies
@@ -101,8 +98,11 @@ class Schedule:
         planned = [(run.study, run.stage) for run in self._planned.values()]
         return list(dict.fromkeys([*shared, *usual, *planned, (ALL_STUDIES, "report")]))
 
-    def order_file(self, receipt: str) -> Path:
-        return self.jobs[receipt].order_file(self._config_digest)
+    def order(self, receipt: str) -> dict[str, Any]:
+        job = self.jobs[receipt]
+        folders = {run.folder for run in job.runs}
+        needed_by = [study for study, used in self._uses.items() if not used.isdisjoint(folders)]
+        return job.order(self._forced_runs, self.records.outdated, needed_by)
 
     def job_inputs(self, receipt: str) -> list[Any]:
         return self.inputs([receipt], self.jobs[receipt].upstream, self._is_due(receipt))
@@ -128,36 +128,19 @@ class Schedule:
 
     def is_forced(self, rule: str, output: str) -> bool:
         rules, files = self._forced_by_user
-        return rule in rules or output in files
+        return self._rule_name(rule) in rules or output in files
 
     def describe(self, receipt: str) -> str:
         runs = self.jobs[receipt].runs
         return f"{sum(map(self._must_compute, runs))} of {len(runs)} runs to compute"
 
-    def start(self) -> None:
-        """Called once before the first job, and never in a dry run."""
-        hold_lock()
-        failures.collect()
-        shutil.rmtree(ORDERS, ignore_errors=True)
-        remember_checksums()
-        uses = {study: {run.folder for run in plan.runs} for study, plan in self.plans.items()}
-        for receipt, job in self.jobs.items():
-            needed_by = [study for study in uses if any(r.folder in uses[study] for r in job.runs)]
-            order = job.order(self._forced_runs, self._outdated_runs, needed_by)
-            write_json(self.order_file(receipt), order)
+    def remove_outdated_exports(self) -> None:
         if self.has_studies:
             remove_outdated(self.exports, self._outdated_exports)
 
-    def _saw_other_files(self, record: Record) -> bool:
-        run = self._planned.get(record["spec"]["folder"]) if "watches" in record else None
-        if run and has_changed(record, run.spec["places"]):
-            self._outdated_runs.add(run.folder)
-            return True
-        return False
-
     @cached_property
-    def _config_digest(self) -> str:
-        return digest(self.config.shareable())
+    def _uses(self) -> dict[str, set[str]]:
+        return {study: {run.folder for run in plan.runs} for study, plan in self.plans.items()}
 
     @cached_property
     def _receipts(self) -> dict[str, str]:
@@ -175,7 +158,7 @@ class Schedule:
         return {
             run.folder
             for job in self.jobs.values()
-            if self.is_forced(f"{job.stage}_{job.study}", job.receipt)
+            if self.is_forced(job.rule, job.receipt)
             for run in job.runs
         } | {export.run.folder for path, export in self.exports.items() if path in files}
 

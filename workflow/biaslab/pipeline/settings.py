@@ -13,7 +13,12 @@ from pydantic import (
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    """A section of the config: a pydantic model that refuses unknown keys."""
+
+    # A default of 0 must become 0.0, as a 0 in the config does, or the two would differ in key.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
+    )
 
 
 class Conflict(ValueError):

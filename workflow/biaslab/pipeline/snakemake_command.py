@@ -2,11 +2,11 @@
 
 import sys
 
-from biaslab.pipeline.paths import WORKFLOW
+from biaslab.pipeline.paths import SNAKEFILE
 
 # `python -m snakemake`, without collecting garbage all through its imports.
 _START = (
     "import gc, runpy; gc.set_threshold(100_000); "
     "runpy.run_module('snakemake', run_name='__main__', alter_sys=True)"
 )
-SNAKEMAKE = (sys.executable, "-P", "-c", _START, f"--snakefile={WORKFLOW / 'Snakefile'}")
+SNAKEMAKE = (sys.executable, "-P", "-c", _START, f"--snakefile={SNAKEFILE}")

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from biaslab.pipeline.code import code_digests
 from biaslab.pipeline.files import digest
 from biaslab.pipeline.outside import content_digest
-from biaslab.pipeline.settings import Settings
 
-STAGES = ("download", "generate", "extract", "train", "evaluate", "figure", "report")
+if TYPE_CHECKING:  # The publisher reads plans' descriptions without pydantic.
+    from biaslab.pipeline.settings import Settings
+
 # The `study` of runs that belong to none. Their rules are <stage>_shared.
 SHARED = "shared"
 
@@ -186,7 +187,7 @@ class Plan:
 class Study:
     """A section of the config, and the function that turns the whole config into a plan."""
 
-    settings: type[Settings]
+    settings: type["Settings"]
     plan: Callable[[Any], Plan]
 
 

@@ -13,26 +13,66 @@ from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.watch import LOCAL, WATCHED
 
 FORMAT = 1
+_FORMAT_FILE = STORE / "format.json"
 
 Record = dict[str, Any]
 
 
-def read_record(folder: str) -> Record | None:
-    """The record of a run whose files are all there at their recorded size, or else None."""
+def read_unchecked(folder: str) -> Record | None:
+    """The record, whatever has become of its files."""
     path = STORE / folder / "record.json"
     record = read_json(path)
     if not isinstance(record, dict) or "format" not in record:
         return None
-    if record["format"] > FORMAT:
+    _refuse_later(record["format"], path)
+    return record
+
+
+def read_record(folder: str) -> Record | None:
+    """The record of a run whose files are all there at their recorded size, or else None."""
+    record = read_unchecked(folder)
+    return None if record is None or damaged_files(folder, record) else record
+
+
+def damaged_files(folder: str, record: Record, checksums: bool = False) -> dict[str, str]:
+    """File -> what is wrong with it. Sizes alone cost no reading."""
+    damaged = {}
+    for name, noted in record["files"].items():
+        path = f"{STORE}/{folder}/{name}"  # A Path for each would double the time.
+        try:
+            size = os.stat(path).st_size  # noqa: PTH116
+        except (FileNotFoundError, NotADirectoryError):
+            damaged[name] = "is missing"
+            continue
+        if size != noted["bytes"]:
+            damaged[name] = f"has {size:,} bytes instead of {noted['bytes']:,}"
+        elif checksums and checksum(Path(path)) != noted["sha256"]:
+            damaged[name] = "does not match its checksum"
+    return damaged
+
+
+def stored_folders() -> list[str]:
+    """Every run's and failure's folder, whole or not."""
+    found = (path for path in STORE.glob("[!.]*/[!.]*/[!.]*") if path.is_dir())
+    return sorted(path.relative_to(STORE).as_posix() for path in found)
+
+
+def check_format() -> None:
+    """A later version's runs have other keys, so none of its records might ever be read."""
+    _refuse_later((read_json(_FORMAT_FILE) or {}).get("format", FORMAT), _FORMAT_FILE)
+
+
+def write_format() -> None:
+    if read_json(_FORMAT_FILE) is None:
+        write_json(_FORMAT_FILE, {"format": FORMAT})
+
+
+def _refuse_later(found: int, path: Path) -> None:
+    if found > FORMAT:
         raise UserError(
-            f"{path} has format {record['format']}, and this biaslab reads up to {FORMAT}. "
+            f"{path} has format {found}, and this biaslab reads up to {FORMAT}. "
             "Upgrade biaslab, or work in another folder."
         )
-    try:
-        sizes = {name: (path.parent / name).stat().st_size for name in record["files"]}
-    except FileNotFoundError:
-        return None
-    return record if all(record["files"][n]["bytes"] == size for n, size in sizes.items()) else None
 
 
 class Records:
@@ -82,11 +122,9 @@ def remove_drafts(folder: str) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def commit(
-    draft: Path, folder: str, metrics: Mapping[str, float], notes: Mapping[str, Any], **rest: Any
-) -> None:
-    """Describe the draft in a record and swap it in. Readers never see a mix of old and new."""
-    content = {
+def describe(draft: Path, metrics: Mapping[str, float], notes: Mapping[str, Any]) -> Record:
+    """What a run produced: the part of its record that its digest covers."""
+    return {
         "files": {
             path.relative_to(draft).as_posix(): {
                 "sha256": checksum(path),
@@ -98,6 +136,13 @@ def commit(
         "metrics": {k: float(v) if math.isfinite(v) else None for k, v in metrics.items()},
         "notes": notes,
     }
+
+
+def commit(
+    draft: Path, folder: str, metrics: Mapping[str, float], notes: Mapping[str, Any], **rest: Any
+) -> None:
+    """Describe the draft in a record and swap it in. Readers never see a mix of old and new."""
+    content = describe(draft, metrics, notes)
     record = {"format": FORMAT, **rest, **content, "digest": digest(content)}
     if (draft / WATCHED).is_file():
         record["watches"] = True

@@ -1,6 +1,6 @@
 """What the named targets stand for: a study, or a part that its plan offers."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 from biaslab._errors import UserError
@@ -23,9 +23,13 @@ def named_targets(plans: Mapping[str, Plan]) -> dict[str, tuple[str, list[Run]]]
 
 
 def page_run(
-    config: Config, plans: Mapping[str, Plan], shown: Mapping[str, Collection[str]]
+    config: Config, plans: Mapping[str, Plan], targets: Iterable[tuple[str, list[Run]]]
 ) -> Run:
-    """The report, in which every named target ends. `shown` has each study's run folders."""
+    """The report on some of the named targets. Every one ends in it."""
+    shown: dict[str, set[str]] = {}
+    for study, runs in targets:
+        if not plans[study].standalone:
+            shown.setdefault(study, set()).update(run.folder for run in runs)
     return Run(
         study=ALL_STUDIES,
         shared=True,

@@ -44,7 +44,7 @@ def _contents(runs: list[Input]) -> dict[str, Any]:
             figures.append({"name": spec["name"], "image": image, **run.notes})
         elif "table" in run.notes:
             tables.append({"name": spec["name"], **run.notes})
-        elif spec["stage"] == "generate":
+        elif spec["stage"] == "generate" and "description" in run.notes:
             credits.append(run.notes["description"])
     return {
         "claims": claims,

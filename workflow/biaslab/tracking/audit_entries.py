@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from biaslab.pipeline.files import digest, read_json
 from biaslab.pipeline.paths import STORE
-from biaslab.tracking.entries import Entry, StudyEntries, _provenance
+from biaslab.tracking.entries import Entry, StudyEntries, provenance_tags
 
 
 class AuditEntries(StudyEntries):
@@ -18,6 +18,11 @@ class AuditEntries(StudyEntries):
             return
         summary = read_json(STORE / last / "summary.json")
         records = [self._records.current(run["folder"]) for run in self._study["runs"]]
+        stored = {
+            f"store.{run['stage']}": run["folder"]
+            for run in self._study["runs"]
+            if run["folder"].startswith("audit/")
+        }
         lines = [summary["headline"], *summary["findings"]]
         parent = Entry(
             report["digest"],
@@ -29,7 +34,7 @@ class AuditEntries(StudyEntries):
             params={**report["spec"]["params"]["settings"], "chosen": summary["chosen"]},
             metrics={**summary["methods"][summary["chosen"]], "rows": summary["rows"]},
             artifacts={file: STORE / last / file for file in report["files"]},
-            tags=_provenance(report),
+            tags=provenance_tags(report) | stored,
             timings=[record["timings"] for record in records if record],
             copies_all=True,
         )

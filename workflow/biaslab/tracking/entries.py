@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from biaslab.pipeline import failures
+from biaslab.pipeline.attempts import CAUSES
 from biaslab.pipeline.files import digest, read_json
+from biaslab.pipeline.nested import flatten
 from biaslab.pipeline.paths import PAGE, STORE
 from biaslab.pipeline.store import Record, Records
 
@@ -39,12 +41,19 @@ class Entry:
     status: str = "FINISHED"
     copies_all: bool = False  # Large files too, as a model needs in order to load.
 
+    @property
+    def state(self) -> str:
+        """All that can change while the identity stays."""
+        links = [self.parent, self.inputs, self.groups]
+        return digest([self.content, self.current, self.status, self.description, links])[:16]
+
 
 class StudyEntries:
     """The entries of one study in the manifest: parents, their children, then the report."""
 
     def __init__(self, name: str, study: Mapping[str, Any], page: str, records: Records) -> None:
         self._name, self._study, self._page, self._records = name, study, page, records
+        self._runs = {run["folder"]: run for run in study["runs"]}
         self._identities: dict[str, str] = {}
         self._parents: dict[str, Entry] = {}
 
@@ -84,8 +93,8 @@ class StudyEntries:
                 if about
                 else "The data sets that this study's runs read."
             ),
-            params=_flatten(about.get("settings", {})),
-            tags={"experiment": name, **_provenance(self._first_record(trials))},
+            params=flatten(about.get("settings", {})),
+            tags={"experiment": name, **provenance_tags(self._first_record(trials))},
             artifacts=self._exported(shown),
             content=digest(self._digests(shown)),
         )
@@ -103,12 +112,12 @@ class StudyEntries:
             _DATA if is_data else "trial",
             description=records[0]["notes"].get("description", ""),
             parent=parent.identity,
-            tags={"experiment": parent.tags["experiment"], **_provenance(records[0])},
+            tags={"experiment": parent.tags["experiment"], **provenance_tags(records[0])},
             timings=[record["timings"] for record in records],
         )
         for record, spec in zip(records, specs, strict=True):
             place = _place(spec)
-            entry.params |= _flatten(spec["params"])
+            entry.params |= flatten(spec["params"])
             entry.metrics |= record["metrics"]
             entry.tags[f"store.{place}"] = spec["folder"]
             for file in [*record["files"], "record.json"]:
@@ -136,26 +145,27 @@ class StudyEntries:
                 continue
             job, log = record["job"], STORE / folder / "job.log"
             missing = [
-                run
-                for run in self._study["runs"]
-                if run["folder"] in job["runs"] and not self._records.current(run["folder"])
+                self._runs[run]
+                for run in job["runs"]
+                if run in self._runs and not self._records.current(run)
             ]
             parent = self._parents.get(missing[0]["experiment"]) if missing else None
             if parent:
                 parent.status = "FAILED"
-            lines = log.read_text(errors="replace").splitlines() if log.is_file() else []
+            cause = failures.cause_of(record)
+            ending = "\n".join(f"    {line}" for line in failures.last_lines(log, 10))
             yield Entry(
                 digest(folder),
                 f"{job['stage']} {job['name']} (failed)",
                 "failure",
-                description="The log ends:\n\n" + "\n".join(f"    {x[:300]}" for x in lines[-10:]),
+                description=f"{CAUSES[cause]}. The log ends:\n\n{ending}",
                 parent=parent.identity if parent else None,
                 params={"stage": job["stage"], "job": job["name"]},
                 artifacts={file: STORE / folder / file for file in record["files"]},
-                tags=_provenance(record),
+                tags=provenance_tags(record),
                 timings=[record["timings"]],
                 current=bool(missing),
-                status="FAILED",
+                status="KILLED" if cause == "cancelled" else "FAILED",
             )
 
     def _report(self) -> Iterator[Entry]:
@@ -180,10 +190,10 @@ class StudyEntries:
                     *table,
                 ]
             ),
-            params=_flatten({"seeds": config["seeds"], **config[self._name]}),
+            params=flatten({"seeds": config["seeds"], **config[self._name]}),
             metrics={f"claims/{claim['claim']}": claim["value"] for claim in claims},
             artifacts={PAGE.name: STORE / self._page / PAGE.name, **self._exported(runs)},
-            tags=_provenance(page),
+            tags=provenance_tags(page),
             content=page["digest"],
         )
 
@@ -210,7 +220,7 @@ def _place(spec: Mapping[str, Any]) -> str:
     return spec["entry"].rpartition(":")[2] if by_function else spec["stage"]
 
 
-def _provenance(record: Record | None) -> dict[str, str]:
+def provenance_tags(record: Record | None) -> dict[str, str]:
     if record is None:
         return {}
     tags = {f"version.{name}": version for name, version in record["versions"].items()}
@@ -220,11 +230,3 @@ def _provenance(record: Record | None) -> dict[str, str]:
         tags["mlflow.source.git.commit"] = commit.removesuffix("-dirty")
         tags["uncommitted_edits"] = str(commit.endswith("-dirty")).lower()
     return tags
-
-
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        is_section = isinstance(value, Mapping)
-        flat |= _flatten(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}
-    return flat

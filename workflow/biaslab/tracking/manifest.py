@@ -1,18 +1,14 @@
-"""What to publish, and whether it has been. Snakemake reads this at load, without MLflow."""
+"""What to publish: the part of the plans that MLflow shows, as JSON."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from biaslab.pipeline import failures
-from biaslab.pipeline.files import digest, read_json, write_json
+from biaslab.pipeline.files import read_json
 from biaslab.pipeline.paths import STATE
 from biaslab.pipeline.spec import Plan, Point, Run, with_inputs
-from biaslab.pipeline.store import Records
-from biaslab.tracking.location import artifact_root, resolve_uri, sqlite_file
 
 MANIFEST = STATE / "manifest.json"
-_PUBLISHED = STATE / "published.json"
 
 Manifest = dict[str, Any]
 
@@ -34,32 +30,8 @@ def make_manifest(plans: Mapping[str, Plan], page: Run, tracking_uri: str | None
     }
 
 
-def is_published(manifest: Manifest, records: Records) -> bool:
-    database = sqlite_file(resolve_uri(manifest["tracking_uri"]))
-    if database is not None and not database.is_file():
-        return False
-    return bool((read_json(_PUBLISHED) or {}).get("fingerprint") == _fingerprint(manifest, records))
-
-
-def mark_published(manifest: Manifest, records: Records, links: Mapping[str, str]) -> None:
-    uri = digest(resolve_uri(manifest["tracking_uri"]))
-    write_json(
-        _PUBLISHED, {"fingerprint": _fingerprint(manifest, records), "uri": uri, "links": links}
-    )
-
-
-def published_links(uri: str) -> dict[str, str]:
-    """Each study's address inside the UI, if this store is the one last published to."""
-    published = read_json(_PUBLISHED) or {}
-    return published["links"] if published.get("uri") == digest(uri) else {}
-
-
 def last_configured_uri() -> str | None:
     return (read_json(MANIFEST) or {}).get("tracking_uri")
-
-
-def mark_unpublished() -> None:
-    _PUBLISHED.unlink(missing_ok=True)
 
 
 def _experiments(plan: Plan) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -115,12 +87,3 @@ def _describe(run: Run) -> dict[str, Any]:
         "exports": dict(run.exports),
         "shown_in": list(run.shown_in),
     }
-
-
-def _fingerprint(manifest: Manifest, records: Records) -> str:
-    uri = resolve_uri(manifest["tracking_uri"])
-    folders = [manifest["page"]]
-    for name, study in manifest["studies"].items():
-        folders += [run["folder"] for run in study["runs"]] + failures.stored(name)
-    root = artifact_root(uri)
-    return digest([uri, root and [str(root), root.is_dir()], records.digests(folders)])

@@ -1,78 +1,89 @@
 """Publish the store to MLflow: `python -m biaslab.tracking.publish`."""
 
 import os
-import sys
-import uuid
 
-from biaslab.pipeline.config import without_password
-from biaslab.pipeline.files import read_json, write_json
+from biaslab._errors import UserError, plain_errors
+from biaslab.pipeline.disk import DISK_FULL, is_disk_full
+from biaslab.pipeline.files import read_json
 from biaslab.pipeline.garbage import collect_rarely
+from biaslab.pipeline.lock import locked
+from biaslab.pipeline.orders import read_order
+from biaslab.pipeline.passwords import without_password
 from biaslab.pipeline.paths import STORE
-from biaslab.pipeline.store import Records
+from biaslab.pipeline.store import Records, check_format
+from biaslab.tracking import live, published
 from biaslab.tracking.audit_entries import AuditEntries
 from biaslab.tracking.entries import StudyEntries
 from biaslab.tracking.links import runs_link
-from biaslab.tracking.location import mlflow_environment, resolve_uri, sqlite_file
-from biaslab.tracking.manifest import (
-    MANIFEST,
-    Manifest,
-    is_published,
-    mark_published,
-    mark_unpublished,
-    published_links,
-)
-from biaslab.tracking.relocate import follow_move
+from biaslab.tracking.location import mlflow_environment, resolve_uri
+from biaslab.tracking.manifest import MANIFEST, Manifest
+from biaslab.tracking.server import while_it_answers
 
 
-def publish(manifest: Manifest, uri: str) -> int:
+def publish_again(tracking_uri: str | None) -> None:
+    """The last run's results, looking at every run that MLflow has."""
+    if (manifest := read_json(MANIFEST)) is None:
+        raise UserError(
+            "There is nothing to publish here. Start with `biaslab run`, "
+            "or change to the folder where you ran it."
+        )
+    check_format()
+    published.forget_published()
+    publish(manifest | {"tracking_uri": tracking_uri or manifest["tracking_uri"]}, Records())
+
+
+def publish(manifest: Manifest, records: Records) -> None:
+    uri = resolve_uri(manifest["tracking_uri"])
+    try:
+        added = while_it_answers(uri, lambda: _publish(manifest, records, uri))
+    except Exception as error:  # Each of MLflow's back ends raises its own kinds.
+        raise UserError(
+            DISK_FULL
+            if is_disk_full(error)
+            else without_password(f"Could not publish to MLflow at {uri}: {error}")
+            + f"\nThe results are safe in {STORE}. Check tracking_uri or MLFLOW_TRACKING_URI, then "
+            "use `biaslab publish`, or run again: only publishing is repeated."
+        ) from None
+    print(f"Added {added} runs to MLflow at {without_password(uri)}.")
+
+
+def _publish(manifest: Manifest, records: Records, uri: str) -> int:
     """Returns the number of runs added."""
     os.environ.update(mlflow_environment())
+    from biaslab.tracking.experiments import open_client, open_experiment
     from biaslab.tracking.publisher import Publisher
+    from biaslab.tracking.sqlite_writer import writer_for
 
     # An audit publishes only itself, and the studies' runs are still there.
     is_partial = all(study.get("standalone") for study in manifest["studies"].values())
-    links = published_links(uri) if is_partial else {}
-    mark_unpublished()
-    if database := sqlite_file(uri):
-        database.parent.mkdir(parents=True, exist_ok=True)
-    follow_move(uri)
-    records, added = Records(), 0
-    for name, study in manifest["studies"].items():
-        describe = AuditEntries if study.get("standalone") else StudyEntries
-        if entries := list(describe(name, study, manifest["page"], records)):
-            publisher = Publisher(uri, name, study, _store_id())
-            added += publisher.publish(entries)
-            links[name] = runs_link(publisher.experiment)
-    mark_published(manifest, records, links)
+    links = published.published_links(uri) if is_partial else {}
+    added, witness = 0, None
+    with locked(published.WRITER_LOCK):
+        published.mark_unpublished()
+        client = open_client(uri)
+        live.update_runs(client, uri)
+        for name, study in manifest["studies"].items():
+            describe = AuditEntries if study.get("standalone") else StudyEntries
+            if entries := list(describe(name, study, manifest["page"], records)):
+                experiment = open_experiment(client, uri, name, study)
+                writer = writer_for(client, uri, experiment)
+                publisher = Publisher(writer, published.take_memory(uri, name))
+                added += publisher.publish(entries)
+                published.keep_memory(uri, name, publisher.memory)
+                links[name], witness = runs_link(experiment), publisher.memory["witness"] or witness
+        published.mark_published(manifest, records, links, witness)
     return added
 
 
-def _store_id() -> str:
-    path = STORE / "id.json"
-    if read_json(path) is None:
-        write_json(path, uuid.uuid4().hex)
-    return str(read_json(path))
-
-
 def main() -> None:
-    manifest = read_json(MANIFEST)
-    if manifest is None:
-        sys.exit(f"{MANIFEST} is missing. Snakemake writes it on start, so run without --no-hooks.")
-    if is_published(manifest, Records()):
+    manifest, records = read_order(MANIFEST), Records()
+    if published.is_published(manifest, records):
         print("MLflow is up to date.")
-        return
-    uri = resolve_uri(manifest["tracking_uri"])
-    try:
-        added = publish(manifest, uri)
-    except Exception as error:  # Each of MLflow's back ends raises its own kinds.
-        sys.exit(
-            without_password(f"Could not publish to MLflow at {uri}: {error}")
-            + f"\nThe results are safe in {STORE}. Check tracking_uri or MLFLOW_TRACKING_URI "
-            "and run again: only publishing is repeated."
-        )
-    print(f"Added {added} runs to MLflow at {without_password(uri)}.")
+    else:
+        publish(manifest, records)
 
 
 if __name__ == "__main__":
     collect_rarely()
-    main()
+    with plain_errors():
+        main()

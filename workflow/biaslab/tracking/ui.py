@@ -5,9 +5,10 @@ import socket
 import sys
 
 from biaslab._errors import UserError
-from biaslab.pipeline.config import without_password
+from biaslab.pipeline.passwords import without_password
 from biaslab.tracking.location import is_server, mlflow_environment, resolve_uri, sqlite_file
-from biaslab.tracking.manifest import last_configured_uri, published_links
+from biaslab.tracking.manifest import last_configured_uri
+from biaslab.tracking.published import published_links
 from biaslab.tracking.relocate import follow_move
 
 _HOST = "127.0.0.1"

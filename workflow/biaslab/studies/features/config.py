@@ -1,11 +1,11 @@
 """The `features` section of the config: shared settings, and what each data set changes."""
 
-from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, create_model, model_serializer, model_validator
 
+from biaslab.pipeline.nested import overlaid
 from biaslab.pipeline.settings import (
     Conflict,
     Count,
@@ -22,6 +22,7 @@ from biaslab.studies.features.registry import ALL_REAL, COLOURED
 from biaslab.studies.features.setup import Setup
 
 FlipRate = Annotated[float, Field(gt=0, lt=0.5), Numeric]
+_UNSET = Field(None, validate_default=False)
 
 
 class Rates(Settings):
@@ -60,7 +61,7 @@ def _changes_to(section: type[Settings]) -> type[Settings]:
     for name, field in section.model_fields.items():
         kind = field.rebuild_annotation()
         is_section = isinstance(kind, type) and issubclass(kind, Settings)
-        fields[name] = (_changes_to(kind) if is_section else kind, None)
+        fields[name] = (_changes_to(kind) if is_section else kind, _UNSET)
     return create_model(f"{section.__name__}Changes", __base__=_Changes, **fields)
 
 
@@ -79,7 +80,7 @@ class Features(Setup):
         """A data set runs only those of its experiments that the study runs."""
         shared, found = self.model_dump(include=set(Setup.model_fields)), {}
         for name, changes in self.data.items():
-            merged = _overlaid(shared, changes.model_dump())
+            merged = overlaid(shared, changes.model_dump())
             chosen = [each for each in merged["experiments"] if each in self.experiments]
             if set(chosen) - {"two_bit"}:
                 own = {"experiments": chosen, "dataset": merged["dataset"] or name}
@@ -110,11 +111,3 @@ def _check(setup: Setup, key: str) -> None:
         raise Conflict(f"{key}.backbone", "fine_tune needs one, such as microsoft/resnet-50.")
     if setup.fine_tune and not setup.training.batch_size:
         raise Conflict(f"{key}.training.batch_size", "fine_tune needs one, such as 32.")
-
-
-def _overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in changes.items():
-        both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = _overlaid(base[key], value) if both else value
-    return merged

@@ -23,10 +23,16 @@ OBJECTIVES = {
     "dfr": "DFR",
     "dfr_s": "DFR-s (probe)",
 }
-GROUP_METHODS = {"erm": "ERM", "group_dro": "GroupDRO"} | {
-    name: name.upper()
-    for name in ("rwy", "suby", "rwg", "subg", "dfr", "jtt", "afr", "self", "xrm")
-}
+_ACRONYMS = ("rwy", "suby", "rwg", "subg", "dfr", "jtt", "afr", "self", "xrm")
+
+
+class _Names(dict[str, str]):
+    def __missing__(self, name: str) -> str:
+        """A method that another package adds shows under its own name."""
+        return name
+
+
+GROUP_METHODS = _Names(erm="ERM", group_dro="GroupDRO", **{n: n.upper() for n in _ACRONYMS})
 GROUP_LABELS = {
     "none": "none",
     "tuning": "validation, to choose",

@@ -17,8 +17,15 @@ from biaslab.pipeline.settings import (
     Share,
     Sweep,
 )
+from biaslab.studies._added_methods import added_methods, with_options
 from biaslab.studies._backbones.config import BackboneSettings
 from biaslab.studies.features.registry import GROUP_METHODS, LEARNERS, OBJECTIVES, REFITS
+
+# They share the section `groups` with its own keys.
+ADDED_METHODS = added_methods(
+    "biaslab.group_methods", [*GROUP_METHODS, "methods", "steps", "every"]
+)
+METHOD_FUNCTIONS = GROUP_METHODS | {name: each.function for name, each in ADDED_METHODS.items()}
 
 if TYPE_CHECKING:
     Learner = str
@@ -29,7 +36,7 @@ else:
     Learner = Literal[tuple(LEARNERS)]
     ObjectiveName = Literal[OBJECTIVES]
     HeadName = Literal[(*OBJECTIVES, *REFITS)]
-    GroupMethod = Literal[tuple(GROUP_METHODS)]
+    GroupMethod = Literal[tuple(METHOD_FUNCTIONS)]
 
 FromZero = Annotated[int, Field(ge=0), Numeric]
 
@@ -136,7 +143,7 @@ class Xrm(GroupDro):
     twin_learning_rates: Sweep[Positive]
 
 
-class Groups(Settings):
+class _OwnGroups(Settings):
     methods: Distinct[GroupMethod]
     steps: Count
     every: Count
@@ -145,6 +152,12 @@ class Groups(Settings):
     afr: Afr
     self: SelfOptions
     xrm: Xrm
+
+
+if TYPE_CHECKING:
+    Groups = _OwnGroups
+else:
+    Groups = with_options(_OwnGroups, ADDED_METHODS)
 
 
 class Setup(Settings):

@@ -11,14 +11,13 @@ from biaslab.studies._backbones.planning import BackboneParts
 from biaslab.studies.features.feeds import Feed, feed
 from biaslab.studies.features.registry import (
     COLOURED,
-    GROUP_METHODS,
     LEARNERS,
     PACKAGE,
     PENALISED,
     REFITS,
     STUDY_NAME,
 )
-from biaslab.studies.features.setup import Setup, Sweeping
+from biaslab.studies.features.setup import METHOD_FUNCTIONS, Setup, Sweeping
 
 _FOR_HEADS = {"optimiser": "adam", "max_gradient_norm": None, "mixed_precision": False}
 
@@ -72,7 +71,7 @@ class Planner:
         for method in groups.methods:
             params = groups.model_dump(include={"steps", "every"})
             params["options"] = options.get(method, {})
-            trial, calls = self._trial("groups", method), {"method": GROUP_METHODS[method]}
+            trial, calls = self._trial("groups", method), {"method": METHOD_FUNCTIONS[method]}
             trained = self._train(trial, "groups:group_method", params, calls=calls)
             yield self._evaluate(trained, by_groups=True)
 

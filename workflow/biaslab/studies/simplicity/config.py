@@ -1,6 +1,6 @@
 """The `simplicity` section of the config."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -18,8 +18,9 @@ from biaslab.pipeline.settings import (
     Share,
     Sweep,
 )
+from biaslab.studies._added_methods import with_options
 from biaslab.studies.simplicity.real_config import COMBINED, RealData
-from biaslab.studies.simplicity.setups import NetworkSetup, NoRepeats, Setup
+from biaslab.studies.simplicity.setups import METHODS, NetworkSetup, NoRepeats, Setup
 
 ExperimentName = Literal["ifm", "point_mass", "ntk", "slabs", "digits", "collage", "width"]
 Rows = Annotated[int, Field(ge=20), Numeric]
@@ -156,12 +157,18 @@ class Divdis(Settings):
     marginal: NonNegative
 
 
-class MethodOptions(Settings):
+class _OwnOptions(Settings):
     spectral_decoupling: SpectralDecoupling
     more_decay: MoreDecay
     noise_augmentation: NoiseAugmentation
     dbat: Dbat
     divdis: Divdis
+
+
+if TYPE_CHECKING:
+    MethodOptions = _OwnOptions
+else:
+    MethodOptions = with_options(_OwnOptions, METHODS)
 
 
 class Simplicity(Settings):

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
-from biaslab.methods._registry import FINDERS, METHODS
+from biaslab.methods._registry import FINDERS
+from biaslab.methods._registry import METHODS as OWN_METHODS
 from biaslab.pipeline.settings import (
     Conflict,
     Count,
@@ -15,6 +16,9 @@ from biaslab.pipeline.settings import (
     Several,
     Share,
 )
+from biaslab.studies._added_methods import added_methods
+
+METHODS = OWN_METHODS | added_methods("biaslab.methods", OWN_METHODS)
 
 if TYPE_CHECKING:
     MethodName = str

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from biaslab.methods._registry import FINDERS, METHODS
+from biaslab.methods._registry import FINDERS
 from biaslab.pipeline.spec import Run, Trial
 from biaslab.studies.simplicity.config import Setup, Simplicity
+from biaslab.studies.simplicity.setups import METHODS
 
 STUDY_NAME = "simplicity"
 PACKAGE = "biaslab.studies.simplicity"

@@ -16,7 +16,8 @@ def cost(task: Task) -> None:
     names, rules = labels.learner_names(facts), {}
     for notes in labels.evaluations(task):
         rules[notes["experiment"]] = notes["main_rule"]
-    spent = _spent(task, [*names, *labels.GROUP_METHODS])
+    group_methods = [notes["method"] for notes in labels.evaluations(task, "groups")]
+    spent = _spent(task, [*names, *group_methods])
     for (experiment, method, entry), own in spent.groupby(
         ["experiment", "method", "entry"], sort=False
     ):

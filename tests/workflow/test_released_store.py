@@ -1,0 +1,75 @@
+"""What a release stored opens whole."""
+
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from mlflow import MlflowClient
+from safetensors.torch import load_file
+from typer.testing import CliRunner
+
+from biaslab.audit import load_model
+from biaslab.cli.main import app
+from biaslab.models import Ensemble
+from biaslab.pipeline.store import Records, stored_folders
+
+
+@pytest.fixture(autouse=True)
+def released(tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name("stores") / "format_1.tar.xz", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("biaslab.cli.upkeep.collect_rarely", lambda: None)
+
+
+def biaslab(*arguments, status=0):
+    done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done.output
+
+
+def test_every_record_is_whole():
+    assert len(stored_folders()) == 20
+    assert all(map(Records().current, stored_folders()))
+    found = json.loads(biaslab("status", "--verify", "--json", "--configfile", "tiny.yaml"))
+    assert found["damaged"] == {}
+    (trained,) = [job for job in found["jobs"] if job["rule"] == "train_simplicity"]
+    assert trained["state"] == "stale"
+    assert all(reason.startswith("module ") for reason in trained["reasons"])
+
+
+def test_its_networks_score_as_they_did():
+    rows = pd.read_csv("results/simplicity/metrics.csv")
+    rows = rows.query("metric == 'accuracy' and predictor == 'model' and corruption == 'none'")
+    test = np.load(next(Path().glob("results/store/shared/generate/lms5-*/test.npz")))
+    assert len(rows) == 4
+    for row in rows.itertuples():
+        (path,) = Path().glob(
+            f"results/store/*/train/slabs-{row.method}-*-seed{row.seed}-*/model.*"
+        )
+        logits = Ensemble.from_tensors(load_file(path))(torch.from_numpy(test["x"]))
+        assert ((logits[:, 0] > 0).numpy() == test["y"]).mean() == pytest.approx(row.value)
+
+
+def test_its_audited_model_predicts_as_it_did():
+    then = pd.read_csv("predictions.csv")
+    now = load_model("results/audits/loans").predict(pd.read_csv("loans.csv"))
+    assert list(now) == list(then["prediction"]) and set(now) == {"yes", "no"}
+
+
+def test_it_can_be_published(tmp_path):
+    uri = f"sqlite:///{tmp_path}/mlflow.db"
+    biaslab("publish", "--tracking-uri", uri)
+    client = MlflowClient(uri)
+    runs = client.search_runs([client.get_experiment_by_name("simplicity").experiment_id])
+    kinds = {"experiment": 2, "data": 1, "trial": 4, "failure": 1}
+    assert Counter(run.data.tags["kind"] for run in runs) == kinds
+
+
+def test_prune_does_not_guess_which_config_it_was_built_with():
+    assert "Name the one to keep" in biaslab("prune", "--delete", status=1)
+    assert len(stored_folders()) == 20

@@ -1,0 +1,72 @@
+"""What the Snakemake that plans writes down for its jobs, and for the Snakemakes on compute nodes.
+
+Those read the Snakefile again, when the config or the source may have been edited. So they plan
+nothing: the outline declares their rules, and an order has all that there is to know of a job.
+"""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from biaslab._errors import UserError
+from biaslab.pipeline.files import read_json, write_json
+from biaslab.pipeline.paths import STATE
+
+ORDERS = STATE / "orders"
+HOOKS_MISSING = (
+    "biaslab's onstart hook writes it. Run without --no-hooks, and where biaslab is a module, "
+    "call its on_start() from your own onstart."
+)
+_OUTLINE = ORDERS / "outline.json"
+_RECEIPTS = STATE / "done"
+
+
+@dataclass(frozen=True)
+class Outline:
+    """`stages` has each rule's study and stage, `exports` each study's files, `plans` all names."""
+
+    stages: list[tuple[str, str]]
+    exports: dict[str, list[str]]
+    targets: list[str]
+    plans: list[str]
+    resources: list[str]
+    cores: int | None
+    config_digest: str
+
+    @classmethod
+    def load(cls) -> Self:
+        return cls(**read_order(_OUTLINE))
+
+    def save(self) -> None:
+        write_json(_OUTLINE, asdict(self))
+
+    def order_file(self, receipt: str) -> Path:
+        """Named after the config, so that a job never picks up the order of another."""
+        name = ".".join(Path(receipt).relative_to(_RECEIPTS).parts)
+        return ORDERS / f"{name}.{self.config_digest[:8]}.json"
+
+
+def read_order(path: Path) -> dict[str, Any]:
+    if (order := read_json(path)) is None:
+        raise UserError(f"{path} is missing. {HOOKS_MISSING}")
+    return dict(order)
+
+
+class Submitted:
+    """On a compute node, it answers in place of the Dispatcher."""
+
+    def __init__(self) -> None:
+        self.outline = Outline.load()
+
+    def inputs(self, receipt: str) -> list[str]:
+        return []
+
+    def needs(self, receipt: str, attempt: int) -> dict[str, Any]:
+        return dict(read_order(self.outline.order_file(receipt))["needs"])
+
+    def group(self, receipt: str) -> str | None:
+        group: str | None = read_order(self.outline.order_file(receipt))["group"]
+        return group
+
+    def describe(self, receipt: str) -> str:
+        return "as ordered"

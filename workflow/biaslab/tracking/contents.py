@@ -1,0 +1,89 @@
+"""Put one entry's numbers and files into its MLflow run."""
+
+import json
+import math
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pyarrow.csv
+import pyarrow.parquet as pq
+from mlflow.entities import Dataset, Metric, Param
+
+from biaslab.pipeline.paths import STORE
+from biaslab.tracking.entries import Entry
+from biaslab.tracking.keys import mlflow_key
+from biaslab.tracking.writers import Writer
+
+_LARGEST_COPY = 40_000_000  # bytes
+_LONGEST_PARAM = 6000
+
+
+def log_values(writer: Writer, entry: Entry, run_id: str) -> None:
+    points: list[dict[str, Any]] = [
+        {"metric": name, "step": 0, "value": value} for name, value in entry.metrics.items()
+    ]
+    for place, path in entry.artifacts.items():
+        if place.endswith("/curves.parquet"):
+            points += _table(path).to_pylist()
+    timestamp = span(entry)[1]
+    metrics = [
+        Metric(mlflow_key(p["metric"]), _number(p["value"]), timestamp, p["step"]) for p in points
+    ]
+    params = [Param(mlflow_key(k), str(v)[:_LONGEST_PARAM]) for k, v in entry.params.items()]
+    writer.log(run_id, metrics, params)
+    datasets = [
+        Dataset(
+            name=source["spec"]["name"],
+            digest=source["digest"][:32],
+            source_type="local",
+            source=json.dumps({"uri": (STORE / source["spec"]["folder"]).as_posix()}),
+        )
+        for source in entry.datasets
+    ]
+    if datasets:
+        writer.log_datasets(run_id, datasets)
+
+
+def log_artifacts(writer: Writer, entry: Entry, run_id: str, folder: Path | None) -> None:
+    if folder is not None:  # The client would first read the whole run back.
+        _place_artifacts(entry, folder, shutil.copyfile)
+        return
+    with tempfile.TemporaryDirectory() as staging:
+        _place_artifacts(entry, Path(staging), os.symlink)
+        writer.client.log_artifacts(run_id, staging)
+
+
+def _place_artifacts(entry: Entry, folder: Path, put: Callable[[Path, Path], object]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for below in {place.rpartition("/")[0] for place in entry.artifacts}:
+        (folder / below).mkdir(parents=True, exist_ok=True)
+    for place, path in entry.artifacts.items():
+        target = folder / place
+        if path.stat().st_size > _LARGEST_COPY and not entry.copies_all:
+            pointer = target.with_name(f"{target.name}.where.txt")
+            pointer.write_text(f"Too large to copy. It is at {path.as_posix()}\n", encoding="utf-8")
+            continue
+        put(path.absolute(), target)
+        if target.name == "scores.parquet":  # The UI can show CSV, but not Parquet.
+            pyarrow.csv.write_csv(_table(path), target.with_suffix(".csv"))
+
+
+def _table(path: Path) -> pyarrow.Table:
+    """Several times as fast as read_table, on files this small."""
+    return pq.ParquetFile(path).read(use_threads=False)
+
+
+def _number(value: float | None) -> float:
+    return math.nan if value is None else value
+
+
+def span(entry: Entry) -> tuple[int, int]:
+    """Start and end in milliseconds. Summaries take the present, which lists them first."""
+    start = min((timing["started"] for timing in entry.timings), default=time.time())
+    seconds = sum(timing["finished"] - timing["started"] for timing in entry.timings)
+    return round(start * 1000), round((start + seconds) * 1000)

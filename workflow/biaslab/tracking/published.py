@@ -1,0 +1,91 @@
+"""What has been published, and whether MLflow still has it. It is read without importing MLflow."""
+
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from biaslab.pipeline import failures
+from biaslab.pipeline.files import digest, read_json, write_json
+from biaslab.pipeline.paths import STATE
+from biaslab.pipeline.store import Records
+from biaslab.tracking import server
+from biaslab.tracking.location import artifact_root, resolve_uri, sqlite_file
+from biaslab.tracking.manifest import Manifest
+
+# Whoever writes to MLflow holds it: a store that two processes create at once is lost to both.
+WRITER_LOCK = STATE / "mlflow.lock"
+_PUBLISHED = STATE / "published.json"
+_MEMORIES = STATE / "published"
+
+
+def is_published(manifest: Manifest, records: Records) -> bool:
+    published = read_json(_PUBLISHED) or {}
+    return published.get("fingerprint") == _fingerprint(manifest, records) and _still_has(
+        resolve_uri(manifest["tracking_uri"]), published.get("witness")
+    )
+
+
+def mark_published(
+    manifest: Manifest, records: Records, links: Mapping[str, str], witness: str | None
+) -> None:
+    """`witness` is a run with artifacts. If it goes, the store is taken to have been replaced."""
+    published = {
+        "fingerprint": _fingerprint(manifest, records),
+        "uri": digest(resolve_uri(manifest["tracking_uri"])),
+        "links": links,
+        "witness": witness,
+    }
+    write_json(_PUBLISHED, published)
+
+
+def published_links(uri: str) -> dict[str, str]:
+    """Each study's address inside the UI, if this store is the one last published to."""
+    published = read_json(_PUBLISHED) or {}
+    return published["links"] if published.get("uri") == digest(uri) else {}
+
+
+def mark_unpublished() -> None:
+    if published := read_json(_PUBLISHED):
+        write_json(_PUBLISHED, published | {"fingerprint": None})
+
+
+def forget_published() -> None:
+    """The next publishing then looks at every run in MLflow, and not only at those that changed."""
+    mark_unpublished()
+    for memory in _MEMORIES.glob("*.json"):
+        memory.unlink()
+
+
+def take_memory(uri: str, experiment: str) -> dict[str, Any]:
+    """What the last publishing left there. It is handed out once, so one cut off leaves none."""
+    path = _MEMORIES / f"{experiment}.json"
+    memory = read_json(path) or {}
+    path.unlink(missing_ok=True)
+    return memory if memory.get("uri") == digest(uri) else {}
+
+
+def keep_memory(uri: str, experiment: str, memory: Mapping[str, Any]) -> None:
+    write_json(_MEMORIES / f"{experiment}.json", {**memory, "uri": digest(uri)}, indent=None)
+
+
+def _still_has(uri: str, witness: str | None) -> bool:
+    database = sqlite_file(uri)
+    if database is None:
+        return not (witness and server.is_http(uri) and server.has_lost(uri, witness))
+    if not (witness and database.is_file()):
+        return database.is_file()
+    try:
+        with closing(sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)) as db:
+            return bool(db.execute("SELECT 1 FROM runs WHERE run_uuid = ?", [witness]).fetchone())
+    except sqlite3.Error:
+        return False
+
+
+def _fingerprint(manifest: Manifest, records: Records) -> str:
+    uri = resolve_uri(manifest["tracking_uri"])
+    folders = [manifest["page"]]
+    for name, study in manifest["studies"].items():
+        folders += [run["folder"] for run in study["runs"]] + failures.stored(name)
+    root = artifact_root(uri)
+    return digest([uri, root and [str(root), root.is_dir()], records.digests(folders)])

@@ -1,0 +1,1 @@
+"""A results folder as a whole: a run's start and end, and its upkeep. Internal."""

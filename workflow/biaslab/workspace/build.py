@@ -1,0 +1,135 @@
+"""One run of the workflow: what the rules ask of it, and what its hooks do."""
+
+import copy
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from biaslab._errors import UserError
+from biaslab.audit._delivery import is_delivered
+from biaslab.audit._plan import out_folder, unknown_audit
+from biaslab.pipeline import attempts, failures, jobs, slurm, store
+from biaslab.pipeline.audit_settings import PREFIX
+from biaslab.pipeline.disk import DISK_FULL, has_no_room, plain_disk_errors
+from biaslab.pipeline.dispatch import Dispatcher
+from biaslab.pipeline.files import write_json
+from biaslab.pipeline.lock import hold_lock
+from biaslab.pipeline.outside import remember_checksums
+from biaslab.pipeline.paths import LOGS, PAGE, STORE, TRACKED
+from biaslab.pipeline.schedule import Schedule
+from biaslab.pipeline.targets import unknown_part
+from biaslab.tracking.manifest import MANIFEST, Manifest, make_manifest
+from biaslab.tracking.published import forget_published, is_published
+from biaslab.workspace import configs
+from biaslab.workspace.planning import load_plans
+
+
+class Build:
+    """`workflow`, `ancient` and `logger` are Snakemake's. `python` runs a module of biaslab."""
+
+    def __init__(
+        self,
+        overlay: Mapping[str, Any],
+        workflow: Any,
+        ancient: Callable[[str], Any],
+        logger: Any,
+        python: Sequence[str],
+    ) -> None:
+        self._overlay, self._workflow = copy.deepcopy(dict(overlay)), workflow
+        self._logger, self._python = logger, python
+        is_main = workflow.modifier.is_main_snakefile()
+        self._files = list(workflow.configfiles) if is_main else []
+        self._settings = workflow.config_settings.config if is_main else self._overlay
+        self.config, plans = load_plans(overlay, self._files, logger.warning)
+        self.schedule = Schedule(self.config, plans, workflow, ancient)
+        self.dispatcher = Dispatcher(self.schedule, workflow, logger.warning)
+        self._deliveries: dict[str, list[Any]] = {}
+        self._watcher: subprocess.Popen[bytes] | None = None
+
+    def delivery_inputs(self, audit: str) -> list[Any]:
+        if audit not in self._deliveries:
+            run = self.schedule.plans[PREFIX + audit].outputs[0]
+            out = out_folder(audit, self.config.audits[audit])
+            is_current = is_delivered(self.schedule.records.current(run.folder), out)
+            receipt = jobs.receipt("audit", "export", audit)
+            self._deliveries[audit] = self.schedule.copy_inputs(receipt, run, is_current)
+        return self._deliveries[audit]
+
+    def delivery_folders(self, audit: str) -> list[str]:
+        """Where an audit's files are stored, and where they go."""
+        run = self.schedule.plans[PREFIX + audit].outputs[0]
+        return [str(STORE / run.folder), str(out_folder(audit, self.config.audits[audit]))]
+
+    def track_inputs(self) -> list[Any]:
+        schedule = self.schedule
+        exported = schedule.exported_paths(schedule.requested) + [str(PAGE)] * schedule.has_studies
+        for audit in self.config.audits:
+            if PREFIX + audit in schedule.requested:
+                self.delivery_inputs(audit)  # So that the schedule knows whether it will run.
+                exported.append(jobs.receipt("audit", "export", audit))
+        is_due = not is_published(self._manifest, schedule.records)
+        return schedule.inputs([TRACKED], exported, is_due)
+
+    def unknown_target(self, name: str) -> UserError:
+        if name.startswith(PREFIX):
+            return unknown_audit(name, self.config)
+        return unknown_part(name, self.schedule.plans)
+
+    def start(self) -> None:
+        """Called once before the first job, and never in a dry run."""
+        settings = self._workflow.executor_settings
+        if hasattr(settings, "status_command"):
+            slurm.refuse_endless_wait(
+                settings.status_command, settings.init_seconds_before_status_checks
+            )
+        with plain_disk_errors():
+            hold_lock()
+            store.write_format()
+            failures.collect()
+            attempts.remove_old_journals()
+            remember_checksums()
+            configs.remember(self._overlay, self._files, self._settings)
+            receipts = self.dispatcher.write_orders()
+            self.schedule.remove_outdated_exports()
+            write_json(MANIFEST, self._manifest, indent=None)
+            if self.schedule.is_forced("track", TRACKED):
+                forget_published()
+            if receipts and self.config.live_after is not None:
+                self._start_watcher(self.config.live_after)
+
+    def after_failure(self) -> None:
+        causes = list(self.dispatcher.causes)
+        with suppress(OSError):  # On a full disk the markers stay, for the next run.
+            causes += failures.collect()
+        if "disk" in causes or has_no_room():
+            self._logger.error(DISK_FULL)
+        elif causes:
+            subprocess.run([*self._python, "biaslab.tracking.publish"])
+            self._logger.error("`biaslab status` lists what failed. A rerun keeps finished work.")
+
+    def after_success(self) -> None:
+        for name, settings in self.config.audits.items():
+            if (report := out_folder(name, settings) / "report.html").is_file():
+                self._logger.info(f"The audit {name} is in {report}.")
+        if PAGE.is_file() and self.schedule.has_studies:
+            self._logger.info(
+                f"Open {PAGE}, or browse the runs with `biaslab ui` (`make ui` in a clone)."
+            )
+
+    @cached_property
+    def _manifest(self) -> Manifest:
+        return make_manifest(self.schedule.plans, self.schedule.page, self.config.tracking_uri)
+
+    def _start_watcher(self, after: float) -> None:
+        """In a session of its own, so that it outlives a kill and can close its MLflow runs."""
+        LOGS.mkdir(parents=True, exist_ok=True)
+        with (LOGS / "live.log").open("w") as log:
+            self._watcher = subprocess.Popen(
+                [*self._python, "biaslab.tracking.watcher", str(after)],
+                stdin=subprocess.PIPE,  # It closes when this process ends, however it does.
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )

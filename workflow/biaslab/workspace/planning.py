@@ -1,0 +1,29 @@
+"""From what the user wrote to the plans of all studies and audits."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from biaslab.audit._plan import plan_audits
+from biaslab.pipeline.audit_settings import AUDITS_ONLY
+from biaslab.pipeline.config import Config, load_config
+from biaslab.pipeline.search import plan_studies
+from biaslab.pipeline.spec import Plan
+from biaslab.studies._corpora.planning import check_datasets
+from biaslab.studies.registry import load_studies
+
+
+def load_plans(
+    overlay: Mapping[str, Any],
+    files: Iterable[str | Path] = (),
+    warn: Callable[[str], object] = print,
+) -> tuple[Config, dict[str, Plan]]:
+    """`overlay` is what Snakemake makes of --config and of --configfile's `files`."""
+    studies = load_studies()
+    sections = {name: study.settings for name, study in studies.items()}
+    config = load_config({k: v for k, v in overlay.items() if k != AUDITS_ONLY}, sections, files)
+    check_datasets(config)
+    plans = plan_audits(config)
+    if not overlay.get(AUDITS_ONLY):
+        plans = plan_studies(config, studies, warn) | plans
+    return config, plans

@@ -1,0 +1,135 @@
+"""Where each job of a config stands. It writes nothing, so it can be asked during a run."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from biaslab._errors import UserError
+from biaslab.pipeline import attempts, failures
+from biaslab.pipeline.attempts import CAUSES, job_id
+from biaslab.pipeline.config import Config
+from biaslab.pipeline.exports import planned_exports
+from biaslab.pipeline.files import read_json
+from biaslab.pipeline.jobs import Job, group_into_jobs
+from biaslab.pipeline.paths import STORE
+from biaslab.pipeline.planned import PlannedRecords, planned_runs
+from biaslab.pipeline.spec import Plan, Run
+from biaslab.pipeline.store import damaged_files, read_unchecked, stored_folders
+from biaslab.pipeline.targets import named_targets, page_run
+from biaslab.tracking.manifest import MANIFEST
+from biaslab.tracking.published import is_published
+from biaslab.workspace.configs import UsedConfig
+from biaslab.workspace.planning import load_plans
+from biaslab.workspace.reasons import Reasons
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    """`due` of its `runs` are still to compute. `reasons` say why it is stale, or how it failed."""
+
+    study: str
+    rule: str
+    name: str
+    state: str
+    runs: int
+    due: int
+    reasons: list[str] = field(default_factory=list)
+    log: str | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    """`old_exports` are stored, but their copies are missing or differ."""
+
+    config: str
+    jobs: list[JobStatus]
+    old_exports: list[str]
+    is_published: bool
+    notes: list[str]
+
+
+def status_of(used: UsedConfig, audits: list[UsedConfig]) -> Status:
+    """Of a config, and of the audits that were run beside it from the command line."""
+    notes: list[str] = []
+    config, plans = load_plans(used.overlay(), warn=notes.append)
+    for audit in audits:
+        try:
+            plans = plans | load_plans(audit.overlay())[1] | plans
+        except UserError as error:
+            notes.append(f"Left out {audit}: {error}")
+    planned = planned_runs(plans)
+    records = PlannedRecords(planned)
+    planned |= {page.folder: page for page in _page(config, plans, records)}
+    reasons, attempted = Reasons(config, planned, records), _Attempts()
+    jobs = group_into_jobs(planned.values()).values()
+    exports = planned_exports(run for run in planned.values() if records.current(run.folder))
+    manifest = read_json(MANIFEST)
+    return Status(
+        str(used),
+        [_job_status(job, records, reasons, attempted) for job in jobs],
+        [path for path, export in exports.items() if not export.is_current(records)],
+        manifest is None or is_published(manifest, records),
+        notes,
+    )
+
+
+def verify() -> tuple[int, dict[str, list[str]]]:
+    """How many files were read, and what is wrong in each folder that is damaged."""
+    files, damaged = 0, {}
+    for folder in stored_folders():
+        record = read_unchecked(folder)
+        if record is None:
+            damaged[folder] = ["record.json is missing or cut off"]
+        else:
+            files += len(record["files"])
+            problems = damaged_files(folder, record, checksums=True)
+            damaged[folder] = [f"{name} {problem}" for name, problem in problems.items()]
+    return files, {str(STORE / folder): found for folder, found in damaged.items() if found}
+
+
+class _Attempts:
+    """The jobs that are running, and for each run the last attempt that failed at it."""
+
+    def __init__(self) -> None:
+        self.running: dict[str, str] = {}
+        self.failed: dict[str, tuple[str, str]] = {}
+        stored = [(f, record) for f in failures.stored() if (record := read_unchecked(f))]
+        for folder, record in sorted(stored, key=lambda item: item[1]["timings"]["started"]):
+            failure = failures.cause_of(record), str(STORE / folder / "job.log")
+            self.failed |= dict.fromkeys(record["job"]["runs"], failure)
+        for attempt in attempts.marked():
+            if attempt.is_running():
+                self.running[attempt.job] = attempt.log
+            else:
+                self.failed |= dict.fromkeys(attempt.runs, (attempt.find_cause(), attempt.log))
+
+
+def _job_status(
+    job: Job, records: PlannedRecords, reasons: Reasons, attempted: _Attempts
+) -> JobStatus:
+    due = [run for run in job.runs if not records.current(run.folder)]
+    # A run that has a folder was computed after its failure.
+    failed = [r for r in due if r.folder in attempted.failed and not (STORE / r.folder).exists()]
+    log = attempted.running.get(job_id(job.study, job.stage, job.name))
+    why: list[str] = []
+    if log:
+        state = "running"
+    elif failed:
+        cause, log = attempted.failed[failed[0].folder]
+        said = failures.last_lines(Path(log), 1) if cause in ("error", "system") else []
+        state, why = "failed", [": ".join([CAUSES[cause], *said])]
+    else:
+        why = list(dict.fromkeys(reason for run in due for reason in reasons.of(run)))
+        state = "stale" if why else "to do" if due else "done"
+    return JobStatus(job.study, job.rule, job.name, state, len(job.runs), len(due), why, log)
+
+
+def _page(config: Config, plans: Mapping[str, Plan], records: PlannedRecords) -> Iterator[Run]:
+    """The report on whatever is complete, if anything is."""
+    complete = [
+        (study, runs)
+        for study, runs in named_targets(plans).values()
+        if not plans[study].standalone and all(records.current(run.folder) for run in runs)
+    ]
+    if complete:
+        yield page_run(config, plans, complete)
