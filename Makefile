@@ -10,7 +10,7 @@ PINS := $(shell cat pyproject.toml constraints.txt | cksum | cut -d' ' -f1)
 INSTALLED := .venv/.installed-$(PINS)
 DEV_INSTALLED := .venv/.dev-installed-$(PINS)
 
-.PHONY: all ui test lint bench
+.PHONY: all ui status dev test lint bench
 
 all: | $(INSTALLED)
 	$(RUN) biaslab run $(ARGS)
@@ -18,8 +18,13 @@ all: | $(INSTALLED)
 ui: | $(INSTALLED)
 	$(RUN) biaslab ui $(ARGS)
 
+status: | $(INSTALLED)
+	$(RUN) biaslab status $(ARGS)
+
+dev: | $(DEV_INSTALLED)
+
 bench: | $(INSTALLED)
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUN) benchmarks
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUN) benchmarks $(ARGS)
 
 test: | $(DEV_INSTALLED)
 	$(RUN) pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)

@@ -2,6 +2,7 @@ import os
 import re
 import shlex
 import sys
+from functools import cache
 from pathlib import Path
 
 # A checkout runs its own source, whichever copy of biaslab is installed. A wheel has no such folder.
@@ -139,14 +140,26 @@ def tracked(*targets):
     return TRACKED
 
 
+@cache
 def on_start():
     with plain_errors():
         build.start()
 
 
+@cache
 def on_error():
     build.after_failure()
 
 
+@cache
 def on_success():
     build.after_success()
+
+
+def lend_hooks():
+    """For a workflow that uses this one as a module and sets no hook afterwards, as those do that
+    Snakedeploy writes. One that does set a hook calls ours itself, and ours run only once."""
+    hooks = {"_onstart": on_start, "_onerror": on_error, "_onsuccess": on_success}
+    for name, ours in hooks.items():
+        theirs = getattr(workflow, name)
+        setattr(workflow, name, lambda log, ours=ours, theirs=theirs: (ours(), theirs(log)))

@@ -47,3 +47,7 @@ onerror:
 
 onsuccess:
     on_success()
+
+
+if not workflow.modifier.is_main_snakefile():
+    lend_hooks()

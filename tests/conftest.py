@@ -6,8 +6,15 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # A developer's own tracking server must never receive test runs.
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+# Nor may Slurm's commands, which Snakemake calls as it starts, look for a cluster.
+os.environ["SLURM_CONF"] = os.devnull
 # The tests start hundreds of processes, which should not each compile the source.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since some tests mostly wait, as for Slurm's queue."""
+    return (os.cpu_count() or 1) + 1
 
 
 def pytest_runtest_setup(item):

@@ -19,4 +19,5 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
-      - run: bash .ci/run
+      # As root, for the Slurm tests.
+      - run: sudo env "PATH=$PATH" bash .ci/run

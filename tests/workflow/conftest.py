@@ -1,19 +1,32 @@
+import os
+import shutil
 import sys
 
 import pytest
 from drills import Drill
+from filelock import FileLock
 from project import ROOT, Project
 
 # The writers of data layouts and tiny backbones serve the library's tests and these.
 sys.path.append(str(ROOT / "tests" / "library"))
 
 
+def made_once(tmp_path_factory, name, make):
+    """A folder that the first worker to need it makes for all."""
+    top = tmp_path_factory.getbasetemp()
+    folder = (top.parent if "PYTEST_XDIST_WORKER" in os.environ else top) / name
+    with FileLock(f"{folder}.lock"):
+        if not (done := folder.with_suffix(".done")).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            done.touch()
+    return folder
+
+
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     """A small finished build. Tests that change anything take `project`, a copy of it."""
-    project = Project.create(tmp_path_factory.mktemp("built") / "project")
-    project.snakemake()
-    return project
+    return Project(made_once(tmp_path_factory, "built", lambda f: Project.create(f).snakemake()))
 
 
 @pytest.fixture
@@ -23,9 +36,8 @@ def project(built, tmp_path):
 
 @pytest.fixture(scope="session")
 def unbuilt_drill(tmp_path_factory):
-    drill = Drill.create(tmp_path_factory.mktemp("drill") / "project")
-    drill.snakemake("--dry-run")  # So that each copy has the source compiled.
-    return drill
+    # The dry run compiles the source for every copy.
+    return Drill(made_once(tmp_path_factory, "drill", lambda f: Drill.create(f).scheduled()))
 
 
 @pytest.fixture
@@ -36,9 +48,10 @@ def drill(unbuilt_drill, tmp_path):
 
 @pytest.fixture(scope="session")
 def built_drill(unbuilt_drill, tmp_path_factory):
-    drill = unbuilt_drill.copy_to(tmp_path_factory.mktemp("drilled") / "project")
-    drill.snakemake()
-    return drill
+    def make(folder):
+        unbuilt_drill.copy_to(folder).snakemake()
+
+    return Drill(made_once(tmp_path_factory, "drilled", make))
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from drills import totals
 from mlflow import MlflowClient
 from project import ROOT, SMALL
 
@@ -116,6 +117,16 @@ def test_another_workflow_uses_it_as_a_module(lab, results):
     assert "Nothing to be done" in lab(COMMANDS[3])
     without_hooks = COMMANDS[3].replace("2]", "9]") + " --no-hooks --show-failed-logs"
     assert "call its on_start()" in lab(without_hooks, ok=False)
+
+
+def test_a_module_works_with_no_hooks_as_the_catalog_deploys_it(drill):
+    (drill.path / "elsewhere").mkdir()
+    (drill.path / "elsewhere/Snakefile").write_text(
+        'module biaslab:\n    snakefile: "../workflow/Snakefile"\n    config: config\n'
+        "use rule * from biaslab\n"
+    )
+    drill.snakemake("--snakefile", "elsewhere/Snakefile", "-c2", "--omit-from", "track")
+    assert drill.totals == totals()
 
 
 def test_a_broken_package_is_named(lab):

@@ -26,7 +26,7 @@ def can_start_slurm():
 
 
 pytestmark = pytest.mark.skipif(
-    not (os.environ.get("BIASLAB_TEST_SLURM") or can_start_slurm()),
+    not can_start_slurm(),
     reason="needs root, network namespaces, and the packages slurmctld, slurmd, munge and iproute2",
 )
 

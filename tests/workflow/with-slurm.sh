@@ -4,6 +4,7 @@
 set -eu
 [ -n "${IN_NAMESPACE:-}" ] || IN_NAMESPACE=1 exec unshare --net --uts --mount bash "$0" "$@"
 
+unset SLURM_CONF
 ip link set lo up
 ip addr add 127.0.0.2/8 dev lo  # getaddrinfo fails on a host whose only address is 127.0.0.1.
 hostname localhost

@@ -80,7 +80,7 @@ def _by_rule(jobs: Sequence["JobStatus"]) -> Iterator[str]:
 
 def _one_by_one(jobs: Sequence["JobStatus"]) -> Iterator[str]:
     for job in jobs:
-        yield f"  {job.rule} {job.name}: {job.due} of {_count(job.runs, 'run')} to compute"
+        yield f"  {job.rule} {job.name}: {job.due:,} of {job.runs:,} runs to compute"
         yield from (f"      {reason}" for reason in job.reasons[:_MOST_NAMES])
         if len(job.reasons) > _MOST_NAMES:
             yield f"      and {len(job.reasons) - _MOST_NAMES} more, which --json lists"
