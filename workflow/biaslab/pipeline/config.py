@@ -110,7 +110,7 @@ def load_config(
     fields: dict[str, Any] = {name: (section, ...) for name, section in sections.items()}
     model = create_model("Config", __base__=Config, **fields)
     # Another package's study has its defaults in its settings model.
-    defaults = {name: {} for name in sections} | read_config_file(DEFAULTS)
+    defaults: dict[str, Any] = {name: {} for name in sections} | read_config_file(DEFAULTS)
     return _validated(_merge(defaults, overlay, model), model)
 
 

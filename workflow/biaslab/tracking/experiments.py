@@ -40,7 +40,8 @@ def open_experiment(client: MlflowClient, uri: str, name: str, study: Mapping[st
     else:
         tags = {"mlflow.experimentKind": "custom_model_development"}
         tags |= {ROOT_TAG: root.as_uri()} if root else {}
-        experiment = client.create_experiment(name, root and (root / name).as_uri(), tags)
+        location = (root / name).as_uri() if root else None
+        experiment = client.create_experiment(name, location, tags)
     guidance = {
         DESCRIPTION: f"{study['title']}. [Show the runs]({links.runs_link(experiment)})",
         **links.saved_view(study["headlines"], round(time.time() * 1000)),
