@@ -13,7 +13,7 @@ from layouts import RATINGS, painted_class, write_layout
 from biaslab._errors import UserError
 from biaslab.data import _metadata
 from biaslab.data._catalogue import SOURCES, defining_files, locate
-from biaslab.data.idx import read_mnist
+from biaslab.data._idx import read_mnist
 from biaslab.data.loading import load_corpus
 from biaslab.metrics.official import official_score
 

@@ -33,7 +33,7 @@ def test_status_before_any_run(drill):
 
 
 def test_status_names_the_setting_the_file_and_the_module(drilled):
-    downstream = {"evaluate_drill all", "report_drill all"}
+    downstream = {"evaluate_drill all", "report_drill all", "report_all_studies page"}
     trained = {f"train_drill {job}" for job in "abc"} | downstream
     (drilled.path / "small.yaml").write_text("seeds: [0, 1]\ndrill: {power: 2}\n")
     assert stale(drilled) == {job: ["setting drill.power: 1 -> 2"] for job in trained}

@@ -9,11 +9,11 @@ import numpy as np
 from biaslab._errors import UserError
 from biaslab.data._catalogue import CIFAR_FILES
 from biaslab.data._folders import image_paths
+from biaslab.data._idx import read_mnist
 from biaslab.data._images import read_image
 from biaslab.data._inputs import ImageArray
 from biaslab.data._splitting import generator, split_off
 from biaslab.data.corpus import Corpus, Examples
-from biaslab.data.idx import read_mnist
 
 Arrays = dict[str, tuple[np.ndarray, np.ndarray]]
 

@@ -8,6 +8,8 @@ from biaslab._seeding import derive_seed
 from biaslab.data.dataset import Dataset, Split
 from biaslab.data.digits import mnist_digits
 
+__all__ = ["digit_collage"]
+
 
 def digit_collage(
     *,

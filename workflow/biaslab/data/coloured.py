@@ -10,6 +10,8 @@ from biaslab._numeric import require_choice
 from biaslab._streams import stream
 from biaslab.data._sources import digits_file
 
+__all__ = ["ColoredMNIST", "ColoredSplit", "colored_mnist"]
+
 # The rate at which labels are flipped, and that at which each environment's colours are.
 _VARIANTS = {"025": (0.25, (0.1, 0.2)), "01": (0.1, (0.2, 0.25))}
 _TEST_RATES = (0.1, 0.5, 0.9)

@@ -10,6 +10,8 @@ import numpy as np
 from biaslab.data._inputs import ImageArray, take_inputs
 from biaslab.data._splitting import generator, stratified_sample
 
+__all__ = ["Corpus", "Examples"]
+
 
 @dataclass(frozen=True)
 class Examples:

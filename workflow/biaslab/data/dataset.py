@@ -6,6 +6,8 @@ import numpy as np
 
 from biaslab._seeding import derive_seed
 
+__all__ = ["Dataset", "Split"]
+
 
 @dataclass(frozen=True)
 class Split:

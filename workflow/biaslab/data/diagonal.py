@@ -8,6 +8,8 @@ import numpy as np
 from biaslab._numeric import finite_floats, require_choice, require_counts, require_positive
 from biaslab._streams import stream
 
+__all__ = ["DiagonalProblem", "diagonal_problem"]
+
 _SIGNS = {"random": [-1, 1], "positive": [1], "negative": [-1]}
 
 

@@ -8,6 +8,8 @@ from biaslab._seeding import derive_seed
 from biaslab.data._sources import digits_file
 from biaslab.data.dataset import Dataset, Split
 
+__all__ = ["mnist_digits"]
+
 _ROWS_PER_CLASS = {"train": slice(0, 350), "val": slice(350, 400), "test": slice(400, 500)}
 
 

@@ -17,6 +17,8 @@ from biaslab.data._catalogue import source
 from biaslab.data._copies import ARCHIVE_SUFFIXES, Copy, DataDirs, Download, as_folders
 from biaslab.data._transfer import transfer
 
+__all__ = ["fetch"]
+
 _FIRST_PAUSE_SECONDS = 1.0
 
 

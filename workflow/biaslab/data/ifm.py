@@ -9,6 +9,8 @@ import numpy as np
 from biaslab.data._synthetic import draw_splits
 from biaslab.data.dataset import Dataset
 
+__all__ = ["independent_features", "point_masses"]
+
 
 def independent_features(
     *,

@@ -11,6 +11,8 @@ from biaslab.data._catalogue import source
 from biaslab.data._copies import Copy, DataDirs
 from biaslab.data.corpus import Corpus
 
+__all__ = ["load_corpus"]
+
 
 def load_corpus(name: str, data_dir: DataDirs, *, verify: bool = True, **options: Any) -> Corpus:
     """A copy in `data_dir`, which may be several folders, with its official splits and metric.

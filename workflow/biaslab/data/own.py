@@ -14,6 +14,8 @@ from biaslab.data._own_rows import Choices, corpus_of_rows
 from biaslab.data._table_files import read_table
 from biaslab.data.corpus import Corpus
 
+__all__ = ["image_folder", "table_corpus"]
+
 
 def image_folder(
     path: str | Path,

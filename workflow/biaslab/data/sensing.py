@@ -14,6 +14,8 @@ from biaslab._numeric import (
 )
 from biaslab._streams import stream
 
+__all__ = ["SensingProblem", "sensing_problem"]
+
 LAWS = ("two_point", "interval", "alternating")
 
 

@@ -5,6 +5,8 @@ import numpy as np
 from biaslab.data._synthetic import draw_splits
 from biaslab.data.dataset import Dataset
 
+__all__ = ["slab_set"]
+
 _MARGIN = 0.1
 
 # For each number of slabs and each class: the chance of each distance from the middle slab.

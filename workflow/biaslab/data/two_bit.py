@@ -9,6 +9,8 @@ import numpy as np
 from biaslab._numeric import require_counts, require_from_zero
 from biaslab._streams import stream
 
+__all__ = ["TwoBitData", "two_bit_data"]
+
 
 @dataclass(frozen=True)
 class TwoBitData:

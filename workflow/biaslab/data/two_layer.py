@@ -15,6 +15,8 @@ from biaslab._numeric import (
 from biaslab._streams import stream
 from biaslab.models._activations import ACTIVATIONS
 
+__all__ = ["TwoLayerProblem", "two_layer_problem"]
+
 
 @dataclass(frozen=True, eq=False)
 class TwoLayerProblem:

@@ -17,6 +17,8 @@ from biaslab.methods.rows import LabelledRows, NotApplicable
 from biaslab.methods.schedule import Monitor, Schedule, Trained
 from biaslab.models.classifier import Classifier
 
+__all__ = ["train_afr"]
+
 _HELD_BACK = 0.2
 
 

@@ -18,6 +18,15 @@ from biaslab.methods.rows import LabelledRows
 from biaslab.methods.schedule import Monitor, Schedule, Trained
 from biaslab.models.classifier import Classifier
 
+__all__ = [
+    "reweight_classes",
+    "reweight_groups",
+    "subsample_classes",
+    "subsample_groups",
+    "train_group_dro",
+    "train_unbalanced",
+]
+
 
 @needs_group_labels("none")
 def train_unbalanced(

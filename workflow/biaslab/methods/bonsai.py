@@ -18,6 +18,8 @@ from biaslab.methods.schedule import Monitor, Schedule, Trained
 from biaslab.models._heads import HeadSum, added, fresh_head
 from biaslab.models.classifier import Classifier
 
+__all__ = ["train_bonsai"]
+
 
 def train_bonsai(
     model: Classifier,

@@ -10,6 +10,8 @@ from biaslab.methods.training import Fit, Recipe, TrainingData
 from biaslab.models._logits import cross_entropy, log_probabilities
 from biaslab.models.network import Network
 
+__all__ = ["train_dbat"]
+
 
 def agreement(earlier_logits: Tensor, logits: Tensor) -> Tensor:
     """E[−ln(p(1 − q) + q(1 − p) + 1e-7)], with p and q the chances of the earlier top class."""

@@ -19,6 +19,8 @@ from biaslab.models._heads import linear_from
 from biaslab.models._logits import predict
 from biaslab.models.classifier import Classifier
 
+__all__ = ["refit_head", "train_dfr"]
+
 _INVERSE_PENALTIES = (1, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)
 _FEW_ROWS = 10
 # The logit of a class that the fit never saw.

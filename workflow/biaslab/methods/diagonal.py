@@ -19,6 +19,8 @@ from biaslab.methods._diagonal_state import Rule, State
 from biaslab.methods._stepping import COMPILED_BLOCK, TORCH_BLOCK, Progress, follow
 from biaslab.methods.trajectory import Descent, DiagonalTrajectory
 
+__all__ = ["diagonal_gd", "diagonal_sgd", "heavy_ball", "nesterov"]
+
 _Problems = Sequence[DiagonalProblem]
 _CALM_PASSES = 50
 

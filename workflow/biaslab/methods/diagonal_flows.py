@@ -13,6 +13,8 @@ from biaslab.methods._ode import System, integrate
 from biaslab.methods.trajectory import Flow, Trajectory
 from biaslab.theory._inertia import inertia
 
+__all__ = ["diagonal_gradient_flow", "heavy_ball_flow", "nesterov_flow"]
+
 _Problems = Sequence[DiagonalProblem]
 
 

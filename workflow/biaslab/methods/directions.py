@@ -16,6 +16,8 @@ from biaslab.models._random import generator
 from biaslab.models._rows import Rows, chunks, mean_row, take
 from biaslab.models.network import Network
 
+__all__ = ["gradient_svd", "principal_components", "random_directions", "weights_svd"]
+
 # Beyond this many numbers, blocks of rows are summed into a Gram matrix instead of being kept.
 _MOST_STACKED = 1 << 23
 

@@ -12,6 +12,8 @@ from biaslab.models._logits import cross_entropy, log_probabilities
 from biaslab.models.ensemble import Ensemble
 from biaslab.models.network import Network
 
+__all__ = ["train_divdis"]
+
 
 def mutual_information(p: Tensor, q: Tensor) -> Tensor:
     """Between two heads' predictions, from their class probabilities (..., n, c)."""

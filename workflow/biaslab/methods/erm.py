@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from biaslab.methods._sgd import train
 from biaslab.methods.training import Fit, Recipe, TrainingData
 
+__all__ = ["train_erm"]
+
 
 def train_erm(
     data: TrainingData, recipe: Recipe, seeds: Sequence[int], *, snapshots: int = 0

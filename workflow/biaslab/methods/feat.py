@@ -18,6 +18,8 @@ from biaslab.methods.schedule import Monitor, Schedule, Trained
 from biaslab.models._heads import added, fresh_head
 from biaslab.models.classifier import Classifier
 
+__all__ = ["train_feat", "train_ifeat"]
+
 # A fixed head, and the rows on which its loss is to stay low.
 _Retained = tuple[nn.Module, Tensor]
 

@@ -27,6 +27,8 @@ from biaslab.methods.schedule import Monitor, Schedule, Tensors
 from biaslab.models._heads import linear_from
 from biaslab.models.classifier import Classifier
 
+__all__ = ["HeadSweep", "train_heads"]
+
 # Runs of objectives that differ only in their strength.
 _Kinds = list[list[Objective]]
 # The kernel reads the features twice for each head, which pays only while they fit in the cache.

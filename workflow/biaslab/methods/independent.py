@@ -6,6 +6,8 @@ from biaslab.methods._sgd import append, starting_fits, train
 from biaslab.methods.training import Fit, Recipe, TrainingData
 from biaslab.models.network import Network
 
+__all__ = ["train_independent"]
+
 
 def train_independent(
     data: TrainingData,

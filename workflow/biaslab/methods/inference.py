@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from biaslab._numeric import require_counts
 from biaslab.models._upload import upload
 
+__all__ = ["apply_in_batches"]
+
 _NUMBERS_AT_ONCE = 2**22
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from biaslab._numeric import finite_floats
 
+__all__ = ["entropy_minimiser", "l1_interpolator", "l2_interpolator"]
+
 _NO_SOLUTION = "No θ satisfies Xθ = y. Use no more rows than columns, or labels without noise."
 
 

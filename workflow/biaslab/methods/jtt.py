@@ -13,6 +13,8 @@ from biaslab.methods.rows import LabelledRows, NotApplicable
 from biaslab.methods.schedule import Monitor, Schedule, Trained
 from biaslab.models.classifier import Classifier
 
+__all__ = ["train_jtt"]
+
 
 @needs_group_labels("tuning")
 def train_jtt(

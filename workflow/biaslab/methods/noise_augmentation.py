@@ -11,6 +11,8 @@ from biaslab.models._noise import noise_unit
 from biaslab.models._random import generator
 from biaslab.models._upload import upload
 
+__all__ = ["train_with_noise"]
+
 
 def train_with_noise(
     data: TrainingData, recipe: Recipe, seeds: Sequence[int], *, level: float = 2.0

@@ -15,6 +15,8 @@ from biaslab.methods.rows import LabelledRows, NotApplicable
 from biaslab.methods.schedule import Monitor, Schedule, Trained
 from biaslab.models.classifier import Classifier
 
+__all__ = ["Objective", "ood_penalty", "train_objective"]
+
 
 @dataclass(frozen=True)
 class Objective:

@@ -15,6 +15,8 @@ from biaslab.models._projection import remove
 from biaslab.models._rows import map_rows
 from biaslab.models.network import Network
 
+__all__ = ["train_orthop"]
+
 
 def train_orthop(
     data: TrainingData,

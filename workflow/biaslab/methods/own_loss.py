@@ -7,6 +7,8 @@ from torch import Tensor
 from biaslab.methods._sgd import train
 from biaslab.methods.training import Fit, Recipe, TrainingData
 
+__all__ = ["train_with_loss"]
+
 
 def train_with_loss(
     data: TrainingData,

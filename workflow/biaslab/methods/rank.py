@@ -11,6 +11,8 @@ from biaslab.models._projection import coordinates
 from biaslab.models._random import random_pairs
 from biaslab.models._rows import Rows, lookup, row_numbers
 
+__all__ = ["choose_rank", "rank_curve"]
+
 _PAIRS_PER_CALL = 500
 
 

@@ -14,6 +14,8 @@ from biaslab.models._projection import coordinates
 from biaslab.models._random import generator
 from biaslab.models._rows import Rows, lookup, mean_of, row_numbers, take
 
+__all__ = ["refine_by_labels", "refine_by_mixing"]
+
 
 def refine_by_mixing(
     model: Model,

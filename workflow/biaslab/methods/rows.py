@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+__all__ = ["LabelledRows", "NotApplicable"]
+
 
 class NotApplicable(ValueError):
     """A method cannot run on these rows. The message says what they lack."""

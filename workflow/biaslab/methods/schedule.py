@@ -9,6 +9,8 @@ from torch import Tensor
 from biaslab._numeric import require_choice, require_counts, require_from_zero, require_positive
 from biaslab.models.classifier import Classifier
 
+__all__ = ["Monitor", "Schedule", "Trained"]
+
 Tensors = dict[str, Tensor]
 
 

@@ -20,6 +20,8 @@ from biaslab.models._logits import log_probabilities
 from biaslab.models._random import generator
 from biaslab.models.classifier import Classifier
 
+__all__ = ["train_self"]
+
 
 @needs_group_labels("tuning")
 def train_self(

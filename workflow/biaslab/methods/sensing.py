@@ -33,6 +33,8 @@ from biaslab.methods._sensing_torch import TorchSteps
 from biaslab.methods._stepping import RUNNING, TORCH_BLOCK, Progress, follow
 from biaslab.methods.trajectory import Descent, Trajectory
 
+__all__ = ["hetero_sgd", "pooled_gd", "pooled_sgd"]
+
 _Problems = Sequence[SensingProblem]
 _LIMIT = 1e3
 # What is drawn at once should stay in the CPU's cache.

@@ -9,6 +9,8 @@ from biaslab.methods._sgd import train
 from biaslab.methods.training import Fit, Recipe, TrainingData
 from biaslab.models._logits import cross_entropy
 
+__all__ = ["train_spectral_decoupling"]
+
 
 def train_spectral_decoupling(
     data: TrainingData, recipe: Recipe, seeds: Sequence[int], *, strength: float = 0.1

@@ -8,6 +8,8 @@ from biaslab.models._rows import Rows
 from biaslab.models.ensemble import Ensemble
 from biaslab.models.network import Regime
 
+__all__ = ["Fit", "Recipe", "TrainingData"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:

@@ -8,6 +8,8 @@ import numpy as np
 
 from biaslab._numeric import finite_floats, require_choice, require_counts, require_positive
 
+__all__ = ["Descent", "DiagonalTrajectory", "Flow", "Trajectory"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Options:

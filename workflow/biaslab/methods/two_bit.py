@@ -11,6 +11,8 @@ from biaslab._progress import report_progress
 from biaslab.data.two_bit import TwoBitData
 from biaslab.models.two_patch import TwoPatchCNN, bit_strengths
 
+__all__ = ["train_two_bit"]
+
 
 @torch.no_grad()
 def train_two_bit(

@@ -16,6 +16,8 @@ from biaslab.methods._batching import Seeds, distinct_seeds, one_or_many, stack
 from biaslab.methods._stepping import COMPILED_BLOCK, TORCH_BLOCK, Progress, follow
 from biaslab.methods.trajectory import Descent, Trajectory
 
+__all__ = ["label_noise_sgd", "one_sam", "two_layer_sgd"]
+
 _Problems = Sequence[TwoLayerProblem]
 
 

@@ -13,6 +13,8 @@ from biaslab.methods._ode import System, integrate
 from biaslab.methods.trajectory import Flow, Trajectory
 from biaslab.models._activations import ACTIVATIONS, Activation
 
+__all__ = ["sharpness_flow", "two_layer_gradient_flow"]
+
 _Problems = Sequence[TwoLayerProblem]
 # The rate at which the sharpness flow undoes the integrator's drift off the manifold.
 _RESTORING_RATE = 5.0

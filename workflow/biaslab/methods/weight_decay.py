@@ -6,6 +6,8 @@ from dataclasses import replace
 from biaslab.methods._sgd import train
 from biaslab.methods.training import Fit, Recipe, TrainingData
 
+__all__ = ["train_with_more_decay"]
+
 
 def train_with_more_decay(
     data: TrainingData, recipe: Recipe, seeds: Sequence[int], *, factor: float = 10.0

@@ -21,6 +21,8 @@ from biaslab.models._random import generator
 from biaslab.models._upload import upload
 from biaslab.models.classifier import Classifier
 
+__all__ = ["train_xrm"]
+
 
 class _Twins(nn.Module):
     """Two copies whose last linear layer is zero and has no bias. Logits are n × 2 × c."""

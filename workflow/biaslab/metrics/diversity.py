@@ -8,6 +8,8 @@ import numpy as np
 
 from biaslab.metrics._arrays import as_floats, as_labels
 
+__all__ = ["MistakeDiversity", "logit_correlation", "mistake_diversity"]
+
 _FEWEST_ROWS_PER_CLASS = 10
 
 

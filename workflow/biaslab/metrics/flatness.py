@@ -8,6 +8,14 @@ from biaslab._numeric import finite_floats
 from biaslab.data.two_layer import TwoLayerProblem
 from biaslab.models._activations import ACTIVATIONS
 
+__all__ = [
+    "distinct_neurons",
+    "hessian_trace",
+    "neuron_spread",
+    "sharpness",
+    "singular_value_ratio",
+]
+
 
 def sharpness(problem: TwoLayerProblem, weights: Any) -> float:
     """S = (1/n) Σᵢ ‖∇f(xᵢ)‖²: the trace of the loss's Hessian wherever the loss is zero."""

@@ -14,6 +14,14 @@ import pandas as pd
 from biaslab._numeric import to_numpy
 from biaslab.metrics._arrays import as_labels
 
+__all__ = [
+    "GroupAccuracy",
+    "accuracy_at_test_mix",
+    "accuracy_at_training_mix",
+    "group_accuracies",
+    "worst_group_accuracy",
+]
+
 
 @dataclass(frozen=True)
 class GroupAccuracy:

@@ -15,6 +15,8 @@ from biaslab.models._random import random_pairs
 from biaslab.models._rows import Rows, lookup, row_numbers
 from biaslab.models._stored_rows import StoredRows
 
+__all__ = ["MixingMetrics", "mixing_metrics"]
+
 _ROWS_PER_CALL = 512
 
 

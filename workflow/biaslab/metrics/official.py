@@ -7,6 +7,8 @@ import numpy as np
 from biaslab._numeric import to_numpy
 from biaslab.metrics._arrays import as_labels
 
+__all__ = ["official_score"]
+
 _GROUPED = ("worst_group_accuracy", "tenth_percentile_accuracy")
 _METRICS = ("accuracy", "macro_f1", *_GROUPED)
 

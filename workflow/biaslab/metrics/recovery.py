@@ -7,6 +7,8 @@ import numpy as np
 
 from biaslab._numeric import finite_floats
 
+__all__ = ["SignalParts", "recovery_error", "signal_parts"]
+
 
 def recovery_error(estimate: Any, truth: Any, *, relative: bool = False) -> float:
     """The l2 distance of vectors, or the Frobenius distance of matrices. It is not squared.

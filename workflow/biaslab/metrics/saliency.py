@@ -8,6 +8,8 @@ from torch import Tensor
 from biaslab.metrics._arrays import as_floats
 from biaslab.models._logits import Model, logits_of
 
+__all__ = ["input_saliency"]
+
 
 def input_saliency(model: Model, x: Any) -> Tensor:
     """Each row's gradient of its top logit, or of the only one, in the shape of `x`.

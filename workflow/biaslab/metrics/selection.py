@@ -6,6 +6,8 @@ import numpy as np
 
 from biaslab._numeric import require_choice
 
+__all__ = ["select_candidate"]
+
 _RULES = ("last", "in_distribution", "shifted", "oracle")
 
 

@@ -9,6 +9,8 @@ from sklearn.preprocessing import StandardScaler
 from biaslab._numeric import to_numpy
 from biaslab.metrics._arrays import as_labels
 
+__all__ = ["linear_separability"]
+
 
 def linear_separability(train_x: Any, train_y: Any, test_x: Any, test_y: Any) -> float:
     """The test accuracy of logistic regression on standardised features, such as x @ basis."""

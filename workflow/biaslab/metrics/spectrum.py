@@ -6,6 +6,8 @@ import torch
 
 from biaslab.metrics._arrays import as_floats
 
+__all__ = ["effective_rank"]
+
 
 def effective_rank(matrix: Any) -> float:
     """exp(entropy of σᵢ² / Σσⱼ²), as in Morwani et al. A zero matrix has rank 0.

@@ -16,6 +16,8 @@ from biaslab.models._encoder_inputs import ImageRows, TextRows
 from biaslab.models._image_views import ImageViews
 from biaslab.models._pretrained import load_encoder, load_preprocessor, quietly
 
+__all__ = ["Backbone", "backbone_inputs", "load_backbone"]
+
 
 class Backbone(nn.Module):
     """Maps a batch from `backbone_inputs` to n × `width` features. `model` is transformers' own."""

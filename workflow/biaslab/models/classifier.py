@@ -6,6 +6,8 @@ from biaslab._numeric import require_counts
 from biaslab.models._random import generator
 from biaslab.models._relu_layers import ReluLayers
 
+__all__ = ["Classifier", "linear_classifier", "linear_head", "mlp_classifier"]
+
 
 class Classifier(nn.Module):
     """Any two modules. The head gives one logit per class, or a single one for two classes."""

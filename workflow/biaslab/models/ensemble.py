@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from biaslab.models.network import Network
 
+__all__ = ["Ensemble"]
+
 
 class Ensemble(nn.Module):
     """The mean logit of the first `kept` members.

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from biaslab.models._projection import remove
 from biaslab.models._random import generator
 
+__all__ = ["Network"]
+
 Regime = Literal["rich", "lazy", "linear"]
 
 

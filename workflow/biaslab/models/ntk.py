@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import binom
 
+__all__ = ["PointMassNTK", "relu_ntk"]
+
 
 def relu_ntk(inner: ArrayLike, norm_product: ArrayLike) -> np.ndarray:
     """The neural tangent kernel of one ReLU layer, from ⟨x, x′⟩ and ‖x‖‖x′‖.

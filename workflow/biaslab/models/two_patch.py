@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from biaslab._numeric import require_choice, require_counts, require_from_zero
 from biaslab.models._random import generator
 
+__all__ = ["TwoPatchCNN"]
+
 
 class TwoPatchCNN(nn.Module):
     """f = F₊ − F₋, where F_j = (1/m) Σ_r Σ_patches ψ(w_jr · patch), in float64.

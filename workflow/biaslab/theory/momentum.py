@@ -9,6 +9,8 @@ from biaslab._numeric import require_from_zero, require_positive
 from biaslab.data.diagonal import DiagonalProblem
 from biaslab.theory._inertia import inertia
 
+__all__ = ["effective_scale", "entropy_offset", "escape_steps_per_decade"]
+
 
 def effective_scale(
     problem: DiagonalProblem,

@@ -11,6 +11,15 @@ from biaslab._numeric import (
 )
 from biaslab.data.sensing import LAWS, SensingProblem
 
+__all__ = [
+    "critical_heterogeneity",
+    "critical_learning_rate",
+    "noise_floor",
+    "scalar_path",
+    "spurious_growth_rate",
+    "spurious_level",
+]
+
 
 def spurious_growth_rate(
     learning_rate: float, heterogeneity: float, spurious_mean: float = 1.0, law: str = "two_point"

@@ -11,6 +11,14 @@ from biaslab._numeric import require_from_zero
 from biaslab.data.two_layer import TwoLayerProblem
 from biaslab.models._activations import ACTIVATIONS, Activation
 
+__all__ = [
+    "collapse_rate",
+    "collapse_stability",
+    "flattest_weights",
+    "has_flattest_solution",
+    "largest_stable_step",
+]
+
 
 def has_flattest_solution(problem: TwoLayerProblem) -> bool:
     """Whether the closed forms here apply."""

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
+__all__ = ["two_bit_limits", "two_bit_speed_ratio"]
+
 
 def two_bit_limits(alpha: float, betas: Sequence[float]) -> tuple[float, float]:
     """Where ERM takes (γ_inv, γ_spu): each bit's log odds, ln((1 − rate) / rate).

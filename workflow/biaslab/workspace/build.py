@@ -19,6 +19,7 @@ from biaslab.pipeline.lock import hold_lock
 from biaslab.pipeline.outside import remember_checksums
 from biaslab.pipeline.paths import LOGS, PAGE, STORE, TRACKED
 from biaslab.pipeline.schedule import Schedule
+from biaslab.pipeline.syntax import remember_sources
 from biaslab.pipeline.targets import unknown_part
 from biaslab.tracking.manifest import MANIFEST, Manifest, make_manifest
 from biaslab.tracking.published import forget_published, is_published
@@ -90,6 +91,7 @@ class Build:
             failures.collect()
             attempts.remove_old_journals()
             remember_checksums()
+            remember_sources()
             configs.remember(self._overlay, self._files, self._settings)
             receipts = self.dispatcher.write_orders()
             self.schedule.remove_outdated_exports()

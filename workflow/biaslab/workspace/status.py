@@ -1,19 +1,16 @@
 """Where each job of a config stands. It writes nothing, so it can be asked during a run."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from biaslab._errors import UserError
 from biaslab.pipeline import attempts, failures
 from biaslab.pipeline.attempts import CAUSES, job_id
-from biaslab.pipeline.config import Config
 from biaslab.pipeline.exports import planned_exports
 from biaslab.pipeline.files import read_json
 from biaslab.pipeline.jobs import Job, group_into_jobs
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.planned import PlannedRecords, planned_runs
-from biaslab.pipeline.spec import Plan, Run
 from biaslab.pipeline.store import damaged_files, read_unchecked, stored_folders
 from biaslab.pipeline.targets import named_targets, page_run
 from biaslab.tracking.manifest import MANIFEST
@@ -59,8 +56,15 @@ def status_of(used: UsedConfig, audits: list[UsedConfig]) -> Status:
             notes.append(f"Left out {audit}: {error}")
     planned = planned_runs(plans)
     records = PlannedRecords(planned)
-    planned |= {page.folder: page for page in _page(config, plans, records)}
     reasons, attempted = Reasons(config, planned, records), _Attempts()
+    built = [
+        (study, runs)
+        for study, runs in named_targets(plans).values()
+        if all(records.current(run.folder) or reasons.of(run) for run in runs)
+    ]
+    if any(not plans[study].standalone for study, _ in built):
+        page = page_run(config, plans, built)
+        planned[page.folder] = page
     jobs = group_into_jobs(planned.values()).values()
     exports = planned_exports(run for run in planned.values() if records.current(run.folder))
     manifest = read_json(MANIFEST)
@@ -122,14 +126,3 @@ def _job_status(
         why = list(dict.fromkeys(reason for run in due for reason in reasons.of(run)))
         state = "stale" if why else "to do" if due else "done"
     return JobStatus(job.study, job.rule, job.name, state, len(job.runs), len(due), why, log)
-
-
-def _page(config: Config, plans: Mapping[str, Plan], records: PlannedRecords) -> Iterator[Run]:
-    """The report on whatever is complete, if anything is."""
-    complete = [
-        (study, runs)
-        for study, runs in named_targets(plans).values()
-        if not plans[study].standalone and all(records.current(run.folder) for run in runs)
-    ]
-    if complete:
-        yield page_run(config, plans, complete)
