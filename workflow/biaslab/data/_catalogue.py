@@ -180,16 +180,6 @@ def source(name: str) -> Source:
     return SOURCES[name]
 
 
-def locate(name: str, data_dir: DataDirs) -> Path | None:
-    """The folder of a copy that is ready to load, which is its Corpus's `root`.
-
-    `data_dir` may be several folders, searched in order. None means that `fetch` has work to do:
-    a part is missing, or is still an archive.
-    """
-    found = [copy.find(name, data_dir) for copy in source(name).copies]
-    return found[-1] if all(found) else None
-
-
 def defining_files(name: str, data_dir: DataDirs) -> list[Path]:
     """The files whose content tells one ready copy from another: its tables or its arrays.
 

@@ -1,6 +1,6 @@
 """One look for every figure, sized for a two-column paper."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator, ScalarFormatter
 
 from biaslab.pipeline.task import Task
 from biaslab.report._saving import save_png_and_pdf
@@ -102,15 +101,6 @@ def bars(axis: Axes, frame: pd.DataFrame, label: str, colours: Mapping[str, Any]
         axis.plot(values, [position] * len(values), ".", color="0.15", markersize=3, clip_on=False)
     axis.set_yticks(range(len(groups)), [str(name) for name, _ in groups])
     axis.set_ylim(max(len(groups), 1) - 0.5, -0.5)
-
-
-def log_axis(axis: Axes, which: str, ticks: Sequence[float]) -> None:
-    """A logarithmic x or y axis with plain numbers at the given ticks."""
-    axis.set(**{f"{which}scale": "log"})
-    side = getattr(axis, f"{which}axis")
-    side.set_ticks(ticks)
-    side.set_major_formatter(ScalarFormatter())
-    side.set_minor_locator(NullLocator())
 
 
 def legend(figure: Figure, columns: int = 4) -> None:

@@ -31,10 +31,6 @@ def nearest(values: pd.Series, wanted: float) -> float:
     return float(min(values.dropna().unique(), key=lambda value: abs(value - wanted)))
 
 
-def worst_outcome(runs: pd.DataFrame) -> str:
-    return next((name for name in UNFINISHED if (runs["outcome"] == name).any()), "completed")
-
-
 def exponent(x: str, y: str) -> Callable[[pd.DataFrame], float]:
     """The statistic p of y ∝ xᵖ, by least squares on the logarithms."""
 

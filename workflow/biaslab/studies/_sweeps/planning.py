@@ -13,7 +13,7 @@ _PACKAGE = "biaslab.studies._sweeps"
 
 
 @dataclass(frozen=True)
-class Sweep:
+class SweepExperiment:
     """An experiment. `measure` names a function in the study's evaluate.py.
 
     Experiments with one `job` share a process. `figures` maps names to `module:function`.
@@ -38,7 +38,7 @@ class SweepStudy:
     data_description: str
     problem: str
     methods: Mapping[str, str]
-    experiments: Mapping[str, Sweep]
+    experiments: Mapping[str, SweepExperiment]
     tables: Mapping[str, Sequence[str]]
     headlines: tuple[str, ...]
     can_gain_from_gpu: bool = False

@@ -1,19 +1,19 @@
 """What the study produces."""
 
 from biaslab.pipeline.spec import Study
-from biaslab.studies._sweeps.planning import Sweep, SweepStudy
+from biaslab.studies._sweeps.planning import SweepExperiment, SweepStudy
 from biaslab.studies.momentum import experiments
 from biaslab.studies.momentum.config import Momentum
 
 _EXPERIMENTS = {
-    "kernel_to_rich": Sweep(
+    "kernel_to_rich": SweepExperiment(
         experiments.kernel_to_rich,
         "How does GD's limit move from the l2 to the l1 interpolator?",
         "interpolators",
         "theory",
         {"kernel_to_rich": "limits:kernel_to_rich"},
     ),
-    "prediction": Sweep(
+    "prediction": SweepExperiment(
         experiments.prediction,
         "Does the theorem predict where each method ends?",
         "prediction",
@@ -24,49 +24,49 @@ _EXPERIMENTS = {
             "shrinkage": "limits:shrinkage",
         },
     ),
-    "rescaled_data": Sweep(
+    "rescaled_data": SweepExperiment(
         experiments.rescaled_data,
         "The paper's figure 1: the initial scale, with rescaled data.",
         "recovery",
         "rescaled",
         {"rescaled_data": "comparisons:rescaled_data"},
     ),
-    "biased_scale": Sweep(
+    "biased_scale": SweepExperiment(
         experiments.biased_scale,
         "The paper's figure 2(a): the initial scale, from a biased start.",
         "recovery",
         "biased",
         {"biased_scale": "comparisons:biased_scale"},
     ),
-    "biased_start": Sweep(
+    "biased_start": SweepExperiment(
         experiments.biased_start,
         "The paper's figure 2(b): the bias of the start.",
         "recovery",
         "biased",
         {"biased_start": "comparisons:biased_start"},
     ),
-    "step_and_momentum": Sweep(
+    "step_and_momentum": SweepExperiment(
         experiments.step_and_momentum,
         "The paper's figure 3: the step size and the momentum.",
         "recovery",
         "steps",
         {"step_and_momentum": "comparisons:step_and_momentum"},
     ),
-    "help_and_harm": Sweep(
+    "help_and_harm": SweepExperiment(
         experiments.help_and_harm,
         "On which data does momentum recover the truth better than GD?",
         "recovery",
         "steps",
         {"help_and_harm": "comparisons:help_and_harm"},
     ),
-    "flows": Sweep(
+    "flows": SweepExperiment(
         experiments.flows,
         "How closely does each flow follow the iterates?",
         "flow_accuracy",
         "theory",
         {"flow_accuracy": "dynamics:flow_accuracy"},
     ),
-    "escape": Sweep(
+    "escape": SweepExperiment(
         experiments.escape,
         "Does momentum leave the saddle at zero sooner?",
         "escape",

@@ -5,7 +5,7 @@ import pandas as pd
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import select
 from biaslab.studies._sweeps.cells import save_medians
-from biaslab.studies._sweeps.frames import exponent, read, worst_outcome
+from biaslab.studies._sweeps.frames import UNFINISHED, exponent, read
 from biaslab.studies.momentum.labels import DATA, FLOWS, METHODS
 from biaslab.studies.momentum.slopes import steps_per_decade
 
@@ -54,7 +54,7 @@ def flows(task: Task) -> None:
         {
             "method": METHODS[str(method)],
             "flow": FLOWS[str(velocity)],
-            "outcome": worst_outcome(rows),
+            "outcome": _worst_outcome(rows),
         }
         | {gap: exponent("learning_rate", gap)(rows) for gap in gaps}
         for (method, velocity, _), rows in runs.groupby(["follows", "velocity", "seed"], sort=False)
@@ -74,7 +74,7 @@ def escape(task: Task) -> None:
     slopes = [
         {
             "method": METHODS[str(method)],
-            "outcome": worst_outcome(rows),
+            "outcome": _worst_outcome(rows),
             "measured": steps_per_decade(rows),
             "predicted": rows["predicted_steps_per_decade"].max(),
         }
@@ -87,3 +87,7 @@ def escape(task: Task) -> None:
         {"measured": "Measured", "predicted": "Derived"},
         "The extra steps to leave the saddle for each tenfold smaller initial scale.",
     )
+
+
+def _worst_outcome(runs: pd.DataFrame) -> str:
+    return next((name for name in UNFINISHED if (runs["outcome"] == name).any()), "completed")

@@ -1,82 +1,82 @@
 """What the study produces."""
 
 from biaslab.pipeline.spec import Study
-from biaslab.studies._sweeps.planning import Sweep, SweepStudy
+from biaslab.studies._sweeps.planning import SweepExperiment, SweepStudy
 from biaslab.studies.sensing import experiments
 from biaslab.studies.sensing.config import Sensing
 
 _EXPERIMENTS = {
-    "trajectories": Sweep(
+    "trajectories": SweepExperiment(
         experiments.trajectories,
         "Which signal does each method recover?",
         "over_time",
         "sweeps",
         {"trajectories": "over_time:trajectories", "decomposition": "over_time:decomposition"},
     ),
-    "phase": Sweep(
+    "phase": SweepExperiment(
         experiments.phase,
         "At which heterogeneity and step size does the spurious part die?",
         "at_the_end",
         "grids",
         {"phase_diagram": "phase:phase_diagram"},
     ),
-    "by_heterogeneity": Sweep(
+    "by_heterogeneity": SweepExperiment(
         experiments.by_heterogeneity,
         "How much heterogeneity does HeteroSGD need?",
         "at_the_end",
         "sweeps",
         {"heterogeneity": "transitions:heterogeneity"},
     ),
-    "by_step_size": Sweep(
+    "by_step_size": SweepExperiment(
         experiments.by_step_size,
         "How large a step does HeteroSGD need, and does any rescue pooled training?",
         "at_the_end",
         "sweeps",
         {"step_size": "transitions:step_size"},
     ),
-    "by_batch_size": Sweep(
+    "by_batch_size": SweepExperiment(
         experiments.by_batch_size,
         "How does the error fall with the batch size?",
         "at_the_end",
         "sweeps",
         {"batch_size": "batches:batch_size"},
     ),
-    "small_batch": Sweep(
+    "small_batch": SweepExperiment(
         experiments.small_batch,
         "What happens with small batches at a higher rank?",
         "at_the_end",
         "grids",
         {"small_batch": "batches:small_batch"},
     ),
-    "higher_rank": Sweep(
+    "higher_rank": SweepExperiment(
         experiments.higher_rank,
         "Does the effect survive a higher rank?",
         "at_the_end",
         "sweeps",
         {"higher_rank": "signals:higher_rank"},
     ),
-    "conditioning": Sweep(
+    "conditioning": SweepExperiment(
         experiments.conditioning,
         "Is a weak invariant direction recovered too?",
         "over_time",
         "sweeps",
         {"conditioning": "over_time:conditioning"},
     ),
-    "overlap": Sweep(
+    "overlap": SweepExperiment(
         experiments.overlap,
         "What if the two subspaces are not orthogonal?",
         "at_the_end",
         "sweeps",
         {"overlap": "signals:overlap"},
     ),
-    "quadratic": Sweep(
+    "quadratic": SweepExperiment(
         experiments.quadratic,
         "Does a network with quadratic activations behave alike?",
         "over_time",
         "sweeps",
         {"quadratic": "over_time:quadratic"},
     ),
-    "fixed_data": Sweep(
+    "fixed_data": SweepExperiment(
         experiments.fixed_data,
         "What if the same measurements are reused at every step?",
         "at_the_end",

@@ -1,12 +1,12 @@
 """What the study produces."""
 
 from biaslab.pipeline.spec import Study
-from biaslab.studies._sweeps.planning import Sweep, SweepStudy
+from biaslab.studies._sweeps.planning import SweepExperiment, SweepStudy
 from biaslab.studies.sharpness import experiments
 from biaslab.studies.sharpness.config import Sharpness
 
 _EXPERIMENTS = {
-    "collapse": Sweep(
+    "collapse": SweepExperiment(
         experiments.collapse,
         "Which methods reach the flattest network, whose features have rank one?",
         "over_time",
@@ -16,14 +16,14 @@ _EXPERIMENTS = {
             "singular_values": "over_time:singular_values",
         },
     ),
-    "small_start": Sweep(
+    "small_start": SweepExperiment(
         experiments.small_start,
         "Can a tiny start fake the collapse?",
         "at_the_end",
         "collapse",
         {"small_start": "limits:small_start"},
     ),
-    "time_scale": Sweep(
+    "time_scale": SweepExperiment(
         experiments.time_scale,
         "How many steps does the collapse take?",
         "time_scale",
@@ -31,35 +31,35 @@ _EXPERIMENTS = {
         {"time_scale": "time_scale:time_scale"},
         problem="biaslab.studies.sharpness.generate:settled_problem",
     ),
-    "unequal": Sweep(
+    "unequal": SweepExperiment(
         experiments.unequal,
         "What has rank one when the second layer's weights differ?",
         "at_the_end",
         "variants",
         {"unequal": "limits:unequal"},
     ),
-    "weight_decay": Sweep(
+    "weight_decay": SweepExperiment(
         experiments.weight_decay,
         "Does weight decay collapse the weights too?",
         "with_decay",
         "collapse",
         {"weight_decay": "decay:weight_decay"},
     ),
-    "stability": Sweep(
+    "stability": SweepExperiment(
         experiments.stability,
         "When does weight decay break the collapse?",
         "with_decay",
         "collapse",
         {"stability": "decay:stability"},
     ),
-    "many_samples": Sweep(
+    "many_samples": SweepExperiment(
         experiments.many_samples,
         "What is left of the collapse with more samples than dimensions?",
         "at_the_end",
         "variants",
         {"many_samples": "limits:many_samples"},
     ),
-    "activations": Sweep(
+    "activations": SweepExperiment(
         experiments.activations,
         "Do activations outside the assumption collapse?",
         "at_the_end",

@@ -7,6 +7,7 @@ from safetensors.torch import save_file
 
 from biaslab.methods.training import Fit, Recipe, TrainingData
 from biaslab.pipeline.task import Task
+from biaslab.studies._curves import loss_curve
 from biaslab.studies.simplicity.stored import has_shuffled, load_model, load_split
 
 _CURVE_POINTS = 40
@@ -38,11 +39,9 @@ def _save(task: Task, fit: Fit) -> None:
     if fit.snapshots:
         weights = {str(step): weight.cpu().contiguous() for step, weight in fit.snapshots.items()}
         save_file(weights, task.folder / "snapshots.safetensors")
-    curves = []
+    curves: list[dict[str, Any]] = []
     for member, losses in fit.losses.items():
-        name, step = f"train_loss/member_{member}" if member else "train_loss", 0
-        for window in losses.cpu().clone().chunk(_CURVE_POINTS):
-            step += len(window)
-            curves.append({"metric": name, "step": step, "value": float(window.mean())})
+        name = f"train_loss/member_{member}" if member else "train_loss"
+        curves += loss_curve(name, losses, _CURVE_POINTS)
     task.save_table("curves", curves)
     task.notes["description"] = fit.stopped

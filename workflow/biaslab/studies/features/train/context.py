@@ -16,6 +16,7 @@ from biaslab.models._logits import predict
 from biaslab.models.classifier import Classifier
 from biaslab.pipeline.resume import resume_folder
 from biaslab.pipeline.task import Task
+from biaslab.studies._curves import loss_curve
 from biaslab.studies.features.candidates import save_candidates
 from biaslab.studies.features.source import Source, held_out_splits, split_sizes, validation_splits
 from biaslab.studies.features.train.checkpoints import Checkpoints, RowCounter
@@ -90,11 +91,7 @@ class Context:
         """Store its weights, its loss curve and its notes."""
         self.save(trained.model.state_dict(), name)
         self._notes += trained.notes
-        step = 0
-        for window in trained.losses.cpu().chunk(_CURVE_POINTS) if len(trained.losses) else ():
-            step += len(window)
-            point = {"metric": f"train_loss/{name}", "step": step, "value": float(window.mean())}
-            self._curves.append(point)
+        self._curves += loss_curve(f"train_loss/{name}", trained.losses, _CURVE_POINTS)
 
     def save(self, tensors: Tensors, name: str) -> None:
         copies = {key: value.to("cpu", copy=True).contiguous() for key, value in tensors.items()}

@@ -4,7 +4,8 @@ import pandas as pd
 
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, select
-from biaslab.report.style import BLUE, PALETTE, THEORY, legend, lines, log_axis, panels, save_figure
+from biaslab.report.style import BLUE, PALETTE, THEORY, legend, lines, panels, save_figure
+from biaslab.studies.simplicity.figures.axes import log_axis
 from biaslab.studies.simplicity.figures.colours import COLOURS
 from biaslab.studies.simplicity.labels import DATA, REGIMES, named
 

@@ -2,7 +2,8 @@
 
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, select
-from biaslab.report.style import legend, lines, log_axis, panels, save_figure
+from biaslab.report.style import legend, lines, panels, save_figure
+from biaslab.studies.simplicity.figures.axes import log_axis
 from biaslab.studies.simplicity.figures.colours import COLOURS
 from biaslab.studies.simplicity.labels import REGIMES, named
 
