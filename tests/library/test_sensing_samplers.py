@@ -9,7 +9,8 @@ from scipy.stats import ks_2samp
 
 from biaslab.data import sensing_problem
 from biaslab.methods import Descent, hetero_sgd
-from biaslab.methods._sensing_batches import ExactByEnvironment, ExactByProjection, Streams
+from biaslab.methods._sensing_batches import Streams
+from biaslab.methods._sensing_exact import ExactByEnvironment, ExactByProjection
 
 DRAWS = 20_000
 U = 0.4 * np.random.default_rng(0).standard_normal((5, 5))

@@ -20,15 +20,8 @@ import numpy as np
 from biaslab._numeric import require_choice, require_counts
 from biaslab.data.sensing import SensingProblem
 from biaslab.methods._batching import Seeds, distinct_seeds, one_or_many, stack
-from biaslab.methods._sensing_batches import (
-    Batches,
-    ExactByEnvironment,
-    ExactByProjection,
-    Explicit,
-    Fixed,
-    Population,
-    Streams,
-)
+from biaslab.methods._sensing_batches import Batches, Explicit, Fixed, Population, Streams
+from biaslab.methods._sensing_exact import ExactByEnvironment, ExactByProjection
 from biaslab.methods._sensing_torch import TorchSteps
 from biaslab.methods._stepping import RUNNING, TORCH_BLOCK, Progress, follow
 from biaslab.methods.trajectory import Descent, Trajectory
