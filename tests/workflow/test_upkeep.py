@@ -59,7 +59,7 @@ def test_status_names_a_real_studys_setting_and_a_deep_module(project):
     (project.path / "small.yaml").write_text(
         (project.path / "small.yaml").read_text().replace("steps: 30", "steps: 31")
     )
-    project.edit("methods/rank.py", "_PAIRS_PER_CALL = 200", "_PAIRS_PER_CALL = 50")
+    project.edit("methods/rank.py", "_PAIRS_PER_CALL = 500", "_PAIRS_PER_CALL = 50")
     found = stale(project)
     assert "generate_simplicity data" not in found
     assert {tuple(sorted(reasons)) for reasons in found.values()} == {
@@ -102,6 +102,15 @@ def test_prune_keeps_every_current_config_and_removes_only_when_told(drilled):
     drilled.biaslab("prune", "--delete", "--configfile", "small.yaml")
     assert stored() == current
     assert drilled.build() == {} and drilled.totals == totals()
+
+
+def test_prune_keeps_what_was_made_from_a_file_that_is_away(drill):
+    (offset := drill.path / "offset.txt").write_text("5")
+    drill.snakemake(*UNTRACKED)
+    offset.unlink()
+    assert "offset.txt is missing, so every run" in drill.biaslab("prune", "--delete")
+    offset.write_text("5")
+    assert "To do" not in drill.biaslab("status") and stale(drill) == {}
 
 
 def test_reproduce_reports_a_difference_with_its_size_and_cause(drilled):

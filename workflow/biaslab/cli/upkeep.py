@@ -77,7 +77,7 @@ def prune(
         kept = [named, *configs.audits()] if named else configs.current()
         if delete:
             pruning.keep_others_out()
-        unused = pruning.find_unused(kept)
+        unused = pruning.find_unused(kept, print)
         print(*listings.unused(kept, unused, each), sep="\n", flush=True)
         if delete:
             pruning.remove(unused)

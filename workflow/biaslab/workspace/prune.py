@@ -1,7 +1,8 @@
 """Find what no current config uses in the store, and remove it when told to."""
 
 import shutil
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from biaslab.pipeline.files import read_json
 from biaslab.pipeline.lock import hold_lock
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.planned import planned_runs
+from biaslab.pipeline.spec import Run
 from biaslab.pipeline.store import check_format, read_record, read_unchecked, stored_folders
 from biaslab.pipeline.targets import named_targets, page_run
 from biaslab.tracking.manifest import MANIFEST
@@ -27,12 +29,12 @@ class Unused:
     bytes: int
 
 
-def find_unused(configs: Iterable[UsedConfig]) -> list[Unused]:
+def find_unused(configs: Iterable[UsedConfig], say: Callable[[str], object]) -> list[Unused]:
     check_format()
     # The last report may be on some of the studies only, and then no plan names it.
     used = {(read_json(MANIFEST) or {}).get("page", "")}
     for config in configs:
-        used |= _planned_folders(config)
+        used |= _planned_folders(config, say)
     at_work = {run for attempt in attempts.marked() if attempt.is_running() for run in attempt.runs}
     unused = [STORE / folder for folder in stored_folders() if not _is_used(folder, used)]
     unused += [path for path in STORE.glob("*/*/.*") if _is_leftover(path, used, at_work)]
@@ -62,7 +64,7 @@ def remove(unused: Iterable[Unused]) -> None:
             ) from None
 
 
-def _planned_folders(used: UsedConfig) -> set[str]:
+def _planned_folders(used: UsedConfig, say: Callable[[str], object]) -> set[str]:
     try:
         config, plans = load_plans(used.overlay(), warn=lambda text: None)
     except UserError as error:
@@ -70,7 +72,41 @@ def _planned_folders(used: UsedConfig) -> set[str]:
             f"Cannot tell what {used} uses, so nothing is pruned. {error}\n"
             "Correct that, or name the config to keep with --configfile."
         ) from None
-    return {*planned_runs(plans), page_run(config, plans, named_targets(plans).values()).folder}
+    runs = planned_runs(plans)
+    page = page_run(config, plans, named_targets(plans).values())
+    return {*runs, page.folder, *_made_from_missing_files(runs.values(), say)}
+
+
+def _made_from_missing_files(runs: Iterable[Run], say: Callable[[str], object]) -> set[str]:
+    """A file that has moved, or whose disk is away, leaves keys unknown. So these go by name."""
+    namesakes = defaultdict(list)
+    for folder in stored_folders():
+        namesakes[_without_key(folder)].append(folder)
+    unknown: set[str] = set()
+    missing: set[Path] = set()
+    for run in runs:
+        gone = _missing_files(run, namesakes[_without_key(run.folder)])
+        if gone or any(source.folder in unknown for source in run.inputs.values()):
+            unknown.add(run.folder)
+        missing |= gone
+    for path in sorted(missing):
+        say(f"{path} is missing, so every run that may have been made from it is kept.")
+    return {folder for planned in unknown for folder in namesakes[_without_key(planned)]}
+
+
+def _missing_files(run: Run, namesakes: list[str]) -> set[Path]:
+    """Those that were there for a stored run of the same name."""
+    return {
+        path
+        for role, path in run.files.items()
+        if not path.exists()
+        for record in map(read_unchecked, namesakes)
+        if record and record["spec"]["files"].get(role)
+    }
+
+
+def _without_key(folder: str) -> str:
+    return folder.rpartition("-")[0]
 
 
 def _is_used(folder: str, used: set[str]) -> bool:
