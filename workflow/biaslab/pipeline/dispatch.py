@@ -74,7 +74,8 @@ class Dispatcher:
 
     @cached_property
     def _groups(self) -> dict[str, str]:
-        return short_groups(self._schedule.jobs)
+        is_asked_for = "short" in self._workflow.group_settings.group_components
+        return short_groups(self._schedule.jobs) if is_asked_for else {}
 
     def _write_order(self, receipt: str) -> None:
         needs = self.needs(receipt, 1)
