@@ -56,6 +56,9 @@ METHODS = {
     "noise": methods.train_with_noise,
     "dbat": methods.train_dbat,
     "divdis": partial(methods.train_divdis, marginal=1),
+    "own loss": partial(
+        methods.train_with_loss, loss=lambda out, y: (out - 1).square().mean((1, 2))
+    ),
 }
 
 

@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from biaslab.data._catalogue import SOURCES
+
 WNIDS = (
     *("n01440764", "n02102040", "n02979186", "n03000684", "n03028079"),
     *("n03394916", "n03417042", "n03425413", "n03445777", "n03888257"),
@@ -239,3 +241,8 @@ _LAYOUTS = {
     "amazon": ("amazon_v2.1", _amazon),
     "rxrx1": ("rxrx1_v1.0", _rxrx1),
 }
+
+
+def locate(name, data_dir):
+    """The folder of a copy that is ready to load."""
+    return SOURCES[name].copies[-1].find(name, data_dir)

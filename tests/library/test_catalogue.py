@@ -8,11 +8,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from layouts import RATINGS, painted_class, write_layout
+from layouts import RATINGS, locate, painted_class, write_layout
 
 from biaslab._errors import UserError
 from biaslab.data import _metadata
-from biaslab.data._catalogue import SOURCES, defining_files, locate
+from biaslab.data._catalogue import SOURCES, defining_files
 from biaslab.data._idx import read_mnist
 from biaslab.data.loading import load_corpus
 from biaslab.metrics.official import official_score

@@ -11,11 +11,11 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from layouts import write_layout
+from layouts import locate, write_layout
 
 from biaslab._errors import UserError
 from biaslab.data import downloads, fetch
-from biaslab.data._catalogue import SOURCES, locate
+from biaslab.data._catalogue import SOURCES
 from biaslab.data.loading import load_corpus
 
 ARCHIVE = "cifar-10-binary.tar.gz"

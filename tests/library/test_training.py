@@ -69,6 +69,8 @@ def reference(name, data):
             lambda f, x, y, _: entropy_loss(f(x), y) + 0.1 * (f(x) ** 2).mean(),
             recipe=replace(RECIPE, weight_decay=0),
         )
+    if name == "own loss":
+        return plain_loop(data, lambda f, x, y, _: ((f(x) - 1) ** 2).mean())
     if name == "noise":
         stream, sigma = generator(7, "augmentation"), 2 * data.x.numpy().var(0).mean() ** 0.5
 

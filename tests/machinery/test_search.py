@@ -129,7 +129,7 @@ def best_of(tmp_path):
             Task.save_table(SimpleNamespace(folder=tmp_path / key), "scores", rows)
             trial = {"experiment": "e", "method": method, "seed": seed, "settings": {"w": point}}
             inputs[key] = Input(
-                tmp_path / key, {"files": ["scores.parquet"], "spec": {"trial": trial}}
+                tmp_path / key, {"files": {"scores.parquet": {}}, "spec": {"trial": trial}}
             )
         points.append({"search": "s", "point": point, "values": {"a.w": point}, "runs": keys})
 

@@ -99,7 +99,7 @@ def test_a_new_seed_trains_only_itself_and_matches_its_batched_twin(project):
 
 
 def test_a_deeply_imported_module_reruns_its_users_even_with_an_old_mtime(project):
-    project.edit("methods/rank.py", "_PAIRS_PER_CALL = 200", "_PAIRS_PER_CALL = 50")
+    project.edit("methods/rank.py", "_PAIRS_PER_CALL = 500", "_PAIRS_PER_CALL = 50")
     os.utime(project.path / "workflow/biaslab/methods/rank.py", (1, 1))
     computed = project.build()
     assert "generate" not in computed

@@ -9,6 +9,7 @@ are unsigned, as a loop whose index might be negative is not vectorised.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _LOG_2 = math.log(2)
 # So many factors of at most 2 cannot overflow.
-_FACTORS = np.uint64(1000)
+_FACTORS: Any = np.uint64(1000)
 
 
 @kernel
@@ -225,12 +226,12 @@ def _clove(
         above += np.float64(gaps[i]) * shrink[i]
     order, factor = _sorted(sorting, low, high, digits), 2 * penalty / (high - low) / (high - low)
     for place in range(low, high):
-        i = np.uint64(order[place])
-        a = np.float64(gaps[i])
-        below += a * growth[i]
-        upper, lower = above * growth[i], below * shrink[i]
-        above -= a * shrink[i]
-        gaps[i] = factor * ((upper - lower) * a * (1 / width) - (upper + lower - a))
+        row = np.uint64(order[place])
+        a = np.float64(gaps[row])
+        below += a * growth[row]
+        upper, lower = above * growth[row], below * shrink[row]
+        above -= a * shrink[row]
+        gaps[row] = factor * ((upper - lower) * a * (1 / width) - (upper + lower - a))
     for i in range(low, high):
         pull = gaps[i] * (p[i] - p[i] * p[i])
         pulls[i] += pull if u[i] > 0 else -pull if u[i] < 0 else pull - pull

@@ -98,7 +98,8 @@ def iga(batch: Batch) -> Tensor:
         return _spread(_linear_means(batch, batch.residuals, batch.features))
     # Helmert's contrasts of the risks are orthonormal and span the deviations from their mean.
     # They take one backward pass fewer than the risks themselves.
-    risks, gradients = batch.risks[0], []
+    risks = batch.risks[0]
+    gradients: list[Tensor] = []
     for count in range(1, len(risks)):
         contrast = (risks[:count].sum() - count * risks[count]) / (count * (count + 1)) ** 0.5
         gradients += torch.autograd.grad(

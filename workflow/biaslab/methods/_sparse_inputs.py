@@ -52,7 +52,8 @@ class _SparseInputs:
 
     def _parameters_if_plain(self, layers: ReluLayers) -> list[Tensor]:
         """Each weight and bias, unless a layer was changed or is watched. Kernels check nothing."""
-        parameters, inputs = [], self.width
+        parameters: list[Tensor] = []
+        inputs = self.width
         for index, layer in enumerate(layers):
             if layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks:
                 return []
@@ -138,7 +139,8 @@ class _CompiledLayers(torch.autograd.Function):
         last = torch.zeros_like(saved[-1]) if by_outputs[-1] is None else by_outputs[-1]
         if torch.is_grad_enabled():
             return None, *_differentiable(ctx.x, saved[:depth], saved[depth:], by_outputs, last)
-        by_out, gradients = np.ascontiguousarray(last.numpy()), []
+        by_out = np.ascontiguousarray(last.numpy())
+        gradients: list[np.ndarray] = []
         for index in reversed(range(depth)):
             weight, out = ctx.weights[index], ctx.outputs[index]
             by_weight, by_bias = np.empty_like(weight), np.zeros((1, len(weight)), np.float32)
