@@ -75,7 +75,8 @@ def _plain_loop(data: TrainingData, size: Size, recipe: Recipe, seed: int) -> np
 
 
 def check(data: TrainingData, size: Size) -> None:
-    """In float64, since in float32 a rounding error can switch a ReLU."""
+    """Closely in float64. In float32, which is timed, a rounding error can switch a ReLU."""
+    require_same(ours(data, 3), baseline(data, size, 3), 1e-6)
     exact = replace(data, x=data.x[torch.arange(len(data.x))].double())
     require_same(ours(exact, 20), baseline(exact, size, 20))
 
