@@ -24,7 +24,7 @@ def seconds(work: Callable[[], object], device: str) -> float:
 
 
 def product_rate(device: str) -> float:
-    """Operations per second in a large float32 matrix product, by the faster of torch's libraries."""
+    """Operations per second in a large float32 matrix product, by torch's faster library."""
     side = 1024 if device == "cpu" else 8192
     matrix, result = torch.randn(2, side, side, device=device)
     products = [lambda: torch.mm(matrix, matrix, out=result)]
