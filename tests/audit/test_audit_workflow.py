@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from drills import wait_for
 
 from biaslab.audit import run_audit
 from biaslab.audit._api import _save_frame
@@ -109,6 +110,19 @@ def test_a_job_that_fails_gives_its_own_message(ran, frame, monkeypatch):
     monkeypatch.chdir(ran[0])
     with pytest.raises(ValueError, match=r"^blind_trees does not suit these rows.*erm, [\w ,]+\.$"):
         run_audit(frame, LABEL, group="side", name="other", method="blind_trees")
+
+
+def test_the_workflow_ends_by_itself_if_the_command_is_killed(tmp_path):
+    talker = "import time\nfor _ in range(10): print('Job 1: track', flush=True); time.sleep(0.1)"
+    command = [sys.executable, "-c", f"{talker}\nopen('ended', 'w')"]
+    follower = (
+        "import os; from biaslab.audit._launch import _follow; "
+        f"_follow({command!r}, 'a', 'out', lambda step: os.kill(os.getpid(), 9))"
+    )
+    environment = os.environ | {"PYTHONPATH": SOURCE, "TMPDIR": str(tmp_path)}
+    killed = subprocess.run([sys.executable, "-c", follower], cwd=tmp_path, env=environment)
+    assert killed.returncode == -9
+    wait_for((tmp_path / "ended").exists)
 
 
 def test_any_frame_can_be_saved(tmp_path):

@@ -4,7 +4,8 @@ import json
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -86,10 +87,12 @@ def _check_rows(settings: AuditSettings) -> None:
 def _follow(command: list[str], name: str, out: Path, say: Callable[[str], object]) -> None:
     lines, failed = [], []
     logs = {"track": LOGS / "track.log", "export_audit": Path(jobs.log("audit", "export", name))}
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
-    ) as process:
-        for line in process.stdout or ():
+    # Not a pipe: should this process be killed, Snakemake would hang on one that nobody reads.
+    with (
+        tempfile.NamedTemporaryFile() as output,
+        subprocess.Popen(command, stdout=output, stderr=output) as process,
+    ):
+        for line in _lines_as_written(Path(output.name), process):
             lines.append(line.rstrip())
             if (job := _STARTED.match(line)) and job[1] in _STEPS:
                 stage, _, study = job[1].partition("_")
@@ -104,6 +107,17 @@ def _follow(command: list[str], name: str, out: Path, say: Callable[[str], objec
     if log and log.is_file():
         lines = log.read_text(errors="replace").splitlines()
     raise UserError(_cause(lines, log) + (f"\nThe audit is in {out}." * ("track" in failed)))
+
+
+def _lines_as_written(path: Path, writer: subprocess.Popen[bytes]) -> Iterator[str]:
+    unfinished, has_ended = "", False
+    with path.open(errors="replace") as file:
+        while not has_ended:
+            time.sleep(0.05)
+            has_ended = writer.poll() is not None
+            *lines, unfinished = (unfinished + file.read()).split("\n")
+            yield from lines
+    yield unfinished
 
 
 def _cause(lines: list[str], log: Path | None) -> str:
