@@ -53,6 +53,8 @@ class Planner:
         kinds = None if case.images else {"gaussian"}
         corruptions = {} if case.sweep else self.study.corruptions.model_dump(include=kinds)
         yield self._evaluate(case, trained, "accuracy", {"corruptions": corruptions})
+        if case.experiment == "digits":
+            yield self._evaluate(case, trained, "validation")
 
     def _train(self, case: Case, name: str, seed: int, erm: Run | None = None) -> Run:
         method, setup = METHODS[name], case.setup
