@@ -1,7 +1,10 @@
 """status, prune and reproduce."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from drills import UNTRACKED, totals
@@ -28,6 +31,7 @@ def test_status_lists_what_is_done_and_writes_nothing(built_drill):
 def test_status_before_any_run(drill):
     assert "To do\n  generate_drill: data" in drill.biaslab("status")
     assert "There is no results/store here" in drill.biaslab("prune", status=1)
+    assert "There is no results/store here" in drill.biaslab("status", "--verify", status=1)
     assert "nothing to publish" in drill.biaslab("publish", status=1)
     assert not drill.results.exists()
 
@@ -132,6 +136,17 @@ def test_reproduce_reports_a_difference_with_its_size_and_cause(drilled):
 def test_a_network_trained_in_a_batch_reproduces_to_the_bit(built):
     folder = built.stored("simplicity/train/slabs-orthop-lms5-rich-seed1-*")
     assert "Identical: 2 files" in built.biaslab("reproduce", folder)
+
+
+def test_reproduce_uses_the_records_threads_and_not_the_shells(built):
+    script = """
+import sys, threadpoolctl
+from biaslab.workspace.reproduce import find_runs, reproduce
+reproduce(*find_runs(sys.argv[1], None))
+print({pool["num_threads"] for pool in threadpoolctl.threadpool_info()})"""
+    command = [sys.executable, "-c", script, built.stored("shared/generate/lms5-*")]
+    shell = os.environ | {"OMP_NUM_THREADS": "2", "PYTHONPATH": "workflow"}
+    assert subprocess.check_output(command, cwd=built.path, env=shell, text=True) == "{1}\n"
 
 
 @pytest.mark.parametrize("name", ["format.json", "drill/generate/*/record.json"])

@@ -41,6 +41,8 @@ def status(
     from biaslab.workspace import status as standing
 
     with plain_errors():
+        if verify:
+            _require_store()
         found = standing.status_of(_named_config(context) or configs.latest(), configs.audits())
         files, damaged = standing.verify() if verify else (0, {})
     if as_json:

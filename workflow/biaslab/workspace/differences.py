@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from biaslab.pipeline.nested import flatten
 
 _LONGEST_VALUE = 80
@@ -19,8 +21,6 @@ def value_differences(kind: str, old: Mapping[str, Any], new: Mapping[str, Any])
 
 def file_difference(old: Path, new: Path) -> str:
     """The largest gap between their numbers, for the formats that hold any."""
-    import numpy as np  # Not before the run, whose threads numpy fixes on import.
-
     try:
         before, after = _arrays(old), _arrays(new)
     except Exception:  # Another format, or damage, of which each reader has its own word.
@@ -43,7 +43,6 @@ def file_difference(old: Path, new: Path) -> str:
 
 
 def _arrays(path: Path) -> dict[str, Any]:
-    import numpy as np
     import pandas as pd
     from safetensors.numpy import load_file
 

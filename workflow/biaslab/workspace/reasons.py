@@ -12,6 +12,7 @@ from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.planned import PlannedRecords
 from biaslab.pipeline.spec import SHARED, Run
 from biaslab.pipeline.store import Record, damaged_files, read_unchecked, stored_folders
+from biaslab.pipeline.targets import ALL_STUDIES
 
 _PAGES = f"{SHARED}/report/page"
 _ABSENT = "(not set)"
@@ -73,7 +74,7 @@ class Reasons:
 
     def _compare(self, old: Mapping[str, Any], run: Run) -> Iterator[str]:
         new = json.loads(json.dumps(run.spec))
-        settings = list(self._settings(old, new))
+        settings = list(self._settings(old, new, run.study))
         yield from settings
         for module, (before, after) in _changed(old["code"], new["code"]).items():
             # One that came or went did so because another module or a setting changed.
@@ -103,10 +104,15 @@ class Reasons:
             lines = [_line("setting", key, changes[key]) for key in own]
             yield from lines or ["it reads other runs"]
 
-    def _settings(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    def _settings(
+        self, old: Mapping[str, Any], new: Mapping[str, Any], owner: str
+    ) -> Iterator[str]:
         """By their keys in the config, where the config of the earlier run is known."""
         own = _changed(*(_own_settings(spec) for spec in (old, new)))
         config = self._config_changes(old["folder"]) if own else {}
+        if owner in self._studies:
+            others = self._studies - {owner}
+            config = {key: pair for key, pair in config.items() if key.split(".")[0] not in others}
         study = new["folder"].split("/")[0]
         near = [key for key in config if study in (key.split(".")[0], SHARED)]
         experiment = (new["trial"] or {}).get("experiment")
@@ -126,6 +132,10 @@ class Reasons:
         if key not in self._changes:
             self._changes[key] = _changed(flatten(config), flatten(self._config.shareable()))
         return self._changes[key]
+
+    @cached_property
+    def _studies(self) -> set[str]:
+        return {run.study for run in self._planned.values()} - {SHARED, ALL_STUDIES}
 
     @cached_property
     def _pages(self) -> list[Record]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from biaslab._errors import UserError
 from biaslab.pipeline import provenance, store
 from biaslab.pipeline.compute import call, edited_files, edited_modules, make_task
@@ -52,7 +54,7 @@ def find_runs(name: str, tracking_uri: str | None) -> list[Record]:
 def reproduce(record: Record) -> Reproduction:
     """With the seeds and threads that it was computed with, since both can move a rounding."""
     spec, batch = record["spec"], _batch_of(record)
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, record.get("threads") or "1"))
+    _use_threads(record.get("threads") or "1")
     device = resolve_device("auto" if record["device"] == "cuda" else None, spec["stage"])
     changes = list(_changes(record, device, len(batch)))
     # Beside the store, because a run may be too large for the system's temporary folder.
@@ -74,6 +76,12 @@ def reproduce(record: Record) -> Reproduction:
         again = json.loads(json.dumps(store.describe(task.folder, task.metrics, task.notes)))
         differences = list(_differences(record, again, task.folder))
     return Reproduction(len(record["files"]), differences, changes)
+
+
+def _use_threads(count: str) -> None:
+    """Libraries read the variables as they load, and numpy's has loaded already."""
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, count))
+    threadpool_limits(int(count))
 
 
 def _folder_of(name: str) -> str:
