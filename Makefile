@@ -27,7 +27,7 @@ bench: | $(INSTALLED)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUN) benchmarks $(ARGS)
 
 test: | $(DEV_INSTALLED)
-	$(RUN) pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+	$(RUN) pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: | $(DEV_INSTALLED)
 	$(RUN) ruff check .

@@ -17,6 +17,11 @@ def pytest_xdist_auto_num_workers():
     return (os.cpu_count() or 1) + 1
 
 
+def pytest_collection_modifyitems(items):
+    """The long files first, so that the short ones fill the gaps at the end."""
+    items.sort(key=lambda item: "workflow" not in item.nodeid.partition("::")[0])
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch

@@ -38,5 +38,8 @@ def has_onednn() -> bool:
 
 @cache
 def _prefers_onednn() -> bool:
-    processor = getattr(torch.cpu, "get_capabilities", dict)()  # Older versions do not tell.
-    return "AMD" in processor.get("cpu_name", "") and bool(processor["avx512_f"]) and has_onednn()
+    if not hasattr(torch.cpu, "get_capabilities"):  # Older versions do not tell.
+        return False
+    processor = torch.cpu.get_capabilities()
+    features = {name for name, is_there in processor.items() if is_there}
+    return "AMD" in processor.get("cpu_name", "") and "avx512_f" in features and has_onednn()
