@@ -244,5 +244,6 @@ _LAYOUTS = {
 
 
 def locate(name, data_dir):
-    """The folder of a copy that is ready to load."""
-    return SOURCES[name].copies[-1].find(name, data_dir)
+    """The folder of a copy that is ready to load, with all of its parts."""
+    found = [copy.find(name, data_dir) for copy in SOURCES[name].copies]
+    return found[-1] if all(found) else None
