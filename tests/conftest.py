@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from biaslab import _progress
+
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # A developer's own tracking server must never receive test runs.
@@ -28,3 +30,12 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture
+def curves(monkeypatch):
+    monkeypatch.setattr(_progress, "_SHORTEST_GAP", 0)
+    monkeypatch.setattr(_progress, "_GAP_SHARE", 0)
+    found = {}
+    with _progress.listening(lambda name, *point: found.setdefault(name, []).append(point)):
+        yield found

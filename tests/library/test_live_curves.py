@@ -5,17 +5,8 @@ import pytest
 import torch
 from algorithms import DESCENTS, DIAGONAL, FLOWS, METHODS, RECIPE, REFINERS, make_data
 
-from biaslab import _progress, methods
+from biaslab import methods
 from biaslab.methods import Descent, Flow
-
-
-@pytest.fixture
-def curves(monkeypatch):
-    monkeypatch.setattr(_progress, "_SHORTEST_GAP", 0)
-    monkeypatch.setattr(_progress, "_GAP_SHARE", 0)
-    found = {}
-    with _progress.listening(lambda name, *point: found.setdefault(name, []).append(point)):
-        yield found
 
 
 @pytest.mark.parametrize("name", METHODS)

@@ -10,7 +10,7 @@ from shortcut import cross_entropy, flat, shortcut_rows, small_model
 from torch import nn
 from torch.testing import assert_close
 
-from biaslab import _progress, methods
+from biaslab import methods
 from biaslab.data import two_bit_data
 from biaslab.methods import Monitor, Objective, Schedule
 from biaslab.models import Classifier, TwoPatchCNN
@@ -116,15 +116,6 @@ def test_a_method_mixes_no_devices_and_waits_no_more_for_more_steps(name, batch_
         waits.append(counter.waits)
     assert trained.head.weight.is_meta
     assert waits[0] == waits[1]
-
-
-@pytest.fixture
-def curves(monkeypatch):
-    monkeypatch.setattr(_progress, "_SHORTEST_GAP", 0)
-    monkeypatch.setattr(_progress, "_GAP_SHARE", 0)
-    found = {}
-    with _progress.listening(lambda name, *point: found.setdefault(name, []).append(point)):
-        yield found
 
 
 @pytest.mark.parametrize("name", ["heads", *DECIDING])

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from biaslab.data._column_names import counted
+
 if TYPE_CHECKING:
     from biaslab.workspace.configs import UsedConfig
     from biaslab.workspace.prune import Unused
@@ -57,7 +59,7 @@ def unused(kept: Sequence["UsedConfig"], found: Sequence["Unused"], each: bool) 
     for folder in found:
         places[folder.place].append(folder)
     for place, folders in sorted(places.items()):
-        yield f"{_size(folders):>10}  {place}: {_count(len(folders), 'folder')}"
+        yield f"{_size(folders):>10}  {place}: {counted(len(folders), 'folder')}"
         if each:
             yield from (f"{_size([folder]):>10}      {folder.path}" for folder in folders)
     yield f"{_size(found):>10}  in all\n"
@@ -67,7 +69,7 @@ def reproduction(outcome: "Reproduction") -> Iterator[str]:
     if outcome.differences:
         yield from (f"  Differs: {difference}" for difference in outcome.differences)
     else:
-        yield f"  Identical: {_count(outcome.files, 'file')}, its metrics and its notes."
+        yield f"  Identical: {counted(outcome.files, 'file')}, its metrics and its notes."
     yield from (f"  Since it was stored: {change}" for change in outcome.changes)
 
 
@@ -90,10 +92,6 @@ def _one_by_one(jobs: Sequence["JobStatus"]) -> Iterator[str]:
 
 def _some(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _size(folders: Sequence["Unused"]) -> str:

@@ -61,9 +61,13 @@ def one_or_many(
     return cast(OneOrMany[Problem, Options, Result], call)
 
 
+def seed_list(seed: Seeds) -> list[int]:
+    return list(seed) if isinstance(seed, Sequence) else [seed]
+
+
 def distinct_seeds(seed: Seeds) -> tuple[list[int], np.ndarray]:
     """Runs of one seed share their draws. Gives each seed once, and each run's place among them."""
-    seeds = list(seed) if isinstance(seed, Sequence) else [seed]
+    seeds = seed_list(seed)
     places = {each: place for place, each in enumerate(dict.fromkeys(seeds))}
     return list(places), np.array([places[each] for each in seeds])
 

@@ -41,5 +41,5 @@ def _prefers_onednn() -> bool:
     if not hasattr(torch.cpu, "get_capabilities"):  # Older versions do not tell.
         return False
     processor = torch.cpu.get_capabilities()
-    features = {name for name, is_there in processor.items() if is_there}
-    return "AMD" in processor.get("cpu_name", "") and "avx512_f" in features and has_onednn()
+    is_amd = "AMD" in processor.get("cpu_name", "")
+    return is_amd and bool(processor.get("avx512_f")) and has_onednn()

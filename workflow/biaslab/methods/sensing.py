@@ -19,7 +19,7 @@ import numpy as np
 
 from biaslab._numeric import require_choice, require_counts
 from biaslab.data.sensing import SensingProblem
-from biaslab.methods._batching import Seeds, distinct_seeds, one_or_many, stack
+from biaslab.methods._batching import Seeds, distinct_seeds, one_or_many, seed_list, stack
 from biaslab.methods._sensing_batches import Batches, Explicit, Fixed, Population, Streams
 from biaslab.methods._sensing_exact import ExactByEnvironment, ExactByProjection
 from biaslab.methods._sensing_torch import TorchSteps
@@ -89,7 +89,7 @@ def _train(
     numbers = kind(problems[:1], *options).numbers_per_step
     # Large explicit batches leave room for only a few runs at a time.
     together, runs = max(1, _MOST_NUMBERS_PER_STEP // numbers), []
-    seeds = list(seed) if isinstance(seed, Sequence) else [seed]
+    seeds = seed_list(seed)
     for first in range(0, len(problems), together):
         some, their_seeds = problems[first : first + together], seeds[first : first + together]
         steps = _Steps(some, their_seeds, kind(some, *options), descent)

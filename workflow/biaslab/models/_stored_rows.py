@@ -71,10 +71,6 @@ class StoredRows:
         rows = self.batch(index.cpu().numpy().ravel())
         return upload(rows.view(*index.shape, self.shape[1]), self.device)
 
-    def index_select(self, dim: int, index: Tensor) -> Tensor:
-        assert dim == 0
-        return self[index]
-
     def split(self, size: int) -> Iterator[Tensor]:
         for start in range(0, len(self), size):
             yield self[torch.arange(start, min(start + size, len(self)))]

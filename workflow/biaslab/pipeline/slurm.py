@@ -19,24 +19,24 @@ def job_state(job_id: str) -> str | None:
 
 def status_command() -> str:
     """The executor takes sacct wherever it is installed, and without accounting waits for ever."""
-    return "sacct" if _has_accounting() else "squeue"
+    return "sacct" if _has_accounting(_ask("scontrol", "show", "config")) else "squeue"
 
 
 def refuse_endless_wait(command: str, first_poll: int) -> None:
     """Without accounting, a job's end is seen only by squeue, and only for MinJobAge seconds."""
-    if not _ask("scontrol", "show", "config"):
+    if not (config := _ask("scontrol", "show", "config")):
         raise UserError(
             "Slurm does not answer `scontrol show config` here. "
             "Run on a login node, or leave out the slurm profile."
         )
-    if _has_accounting():
+    if _has_accounting(config):
         return
     if command != "squeue":
         raise UserError(
             "This cluster has no accounting, so sacct would never report a job's end. "
             "Add --slurm-status-command squeue, as the slurm profile does."
         )
-    kept, needed = int(_setting("MinJobAge") or 0), max(3 * first_poll, _LONGEST_POLL + 20)
+    kept, needed = int(_setting(config, "MinJobAge") or 0), max(3 * first_poll, _LONGEST_POLL + 20)
     if kept < needed:
         raise UserError(
             f"This cluster has no accounting and a MinJobAge of {kept} s, so a job's end could go "
@@ -45,12 +45,12 @@ def refuse_endless_wait(command: str, first_poll: int) -> None:
         )
 
 
-def _has_accounting() -> bool:
-    return _setting("AccountingStorageType").endswith("slurmdbd")
+def _has_accounting(config: str) -> bool:
+    return _setting(config, "AccountingStorageType").endswith("slurmdbd")
 
 
-def _setting(name: str) -> str:
-    found = re.search(rf"(?m)^{name} *= *(\S+)", _ask("scontrol", "show", "config"))
+def _setting(config: str, name: str) -> str:
+    found = re.search(rf"(?m)^{name} *= *(\S+)", config)
     return found[1] if found else ""
 
 

@@ -57,6 +57,14 @@ def stored_folders() -> list[str]:
     return sorted(path.relative_to(STORE).as_posix() for path in found)
 
 
+def stored_runs() -> list[str]:
+    return [folder for folder in stored_folders() if folder.split("/")[1] != "failed"]
+
+
+def without_key(folder: str) -> str:
+    return folder.rpartition("-")[0]
+
+
 def check_format() -> None:
     """A later version's runs have other keys, so none of its records might ever be read."""
     _refuse_later((read_json(_FORMAT_FILE) or {}).get("format", FORMAT), _FORMAT_FILE)

@@ -13,7 +13,13 @@ from biaslab.pipeline.lock import hold_lock
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.planned import planned_runs
 from biaslab.pipeline.spec import Run
-from biaslab.pipeline.store import check_format, read_record, read_unchecked, stored_folders
+from biaslab.pipeline.store import (
+    check_format,
+    read_record,
+    read_unchecked,
+    stored_folders,
+    without_key,
+)
 from biaslab.pipeline.targets import named_targets, page_run
 from biaslab.tracking.manifest import MANIFEST
 from biaslab.workspace.configs import UsedConfig
@@ -81,17 +87,17 @@ def _made_from_missing_files(runs: Iterable[Run], say: Callable[[str], object]) 
     """A file that has moved, or whose disk is away, leaves keys unknown. So these go by name."""
     namesakes = defaultdict(list)
     for folder in stored_folders():
-        namesakes[_without_key(folder)].append(folder)
+        namesakes[without_key(folder)].append(folder)
     unknown: set[str] = set()
     missing: set[Path] = set()
     for run in runs:
-        gone = _missing_files(run, namesakes[_without_key(run.folder)])
+        gone = _missing_files(run, namesakes[without_key(run.folder)])
         if gone or any(source.folder in unknown for source in run.inputs.values()):
             unknown.add(run.folder)
         missing |= gone
     for path in sorted(missing):
         say(f"{path} is missing, so every run that may have been made from it is kept.")
-    return {folder for planned in unknown for folder in namesakes[_without_key(planned)]}
+    return {folder for planned in unknown for folder in namesakes[without_key(planned)]}
 
 
 def _missing_files(run: Run, namesakes: list[str]) -> set[Path]:
@@ -103,10 +109,6 @@ def _missing_files(run: Run, namesakes: list[str]) -> set[Path]:
         for record in map(read_unchecked, namesakes)
         if record and record["spec"]["files"].get(role)
     }
-
-
-def _without_key(folder: str) -> str:
-    return folder.rpartition("-")[0]
 
 
 def _is_used(folder: str, used: set[str]) -> bool:

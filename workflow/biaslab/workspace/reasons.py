@@ -11,7 +11,7 @@ from biaslab.pipeline.nested import flatten, shown
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.planned import PlannedRecords
 from biaslab.pipeline.spec import SHARED, Run
-from biaslab.pipeline.store import Record, damaged_files, read_unchecked, stored_folders
+from biaslab.pipeline.store import Record, damaged_files, read_unchecked, stored_runs, without_key
 from biaslab.pipeline.targets import ALL_STUDIES
 
 _PAGES = f"{SHARED}/report/page"
@@ -64,7 +64,9 @@ class Reasons:
         """Those of the same name, or else of the same trial under other swept settings."""
         if run.name == "page":
             return self._pages[:3]
-        return self._unplanned.get(_stem(run.folder)) or self._unplanned.get(_trial(run.spec), [])
+        return self._unplanned.get(without_key(run.folder)) or self._unplanned.get(
+            _trial(run.spec), []
+        )
 
     def _differences(self, record: Record, run: Run) -> list[str]:
         pair = record["spec"]["folder"], run.folder
@@ -88,17 +90,17 @@ class Reasons:
         yield from self._compare_inputs(old, run)
 
     def _compare_inputs(self, old: Mapping[str, Any], run: Run) -> Iterator[str]:
-        before = {_stem(folder): folder for folder in old["inputs"].values()}
+        before = {without_key(folder): folder for folder in old["inputs"].values()}
         now = {source.folder for source in run.inputs.values()}
         for role, source in run.inputs.items():
             folder = old["inputs"].get(role, "")
-            if _stem(folder) != _stem(source.folder):
-                folder = before.get(_stem(source.folder), "")
+            if without_key(folder) != without_key(source.folder):
+                folder = before.get(without_key(source.folder), "")
             if folder not in now and folder and (record := read_unchecked(folder)):
                 yield from self._differences(record, source)
             elif folder not in now and folder:
                 yield f"its input {source.name} has changed"
-        if before.keys() != set(map(_stem, now)):
+        if before.keys() != set(map(without_key, now)):
             changes = self._config_changes(old["folder"])
             own = [key for key in changes if key.split(".")[0] in (run.study, "seeds")]
             lines = [_line("setting", key, changes[key]) for key in own]
@@ -140,7 +142,7 @@ class Reasons:
     @cached_property
     def _pages(self) -> list[Record]:
         """The newest first."""
-        folders = (folder for folder in self._stored if _stem(folder) == _PAGES)
+        folders = (folder for folder in self._stored if without_key(folder) == _PAGES)
         records = filter(None, map(read_unchecked, folders))
         return sorted(records, key=lambda record: -record["timings"]["finished"])
 
@@ -154,7 +156,7 @@ class Reasons:
 
     @cached_property
     def _stored(self) -> list[str]:
-        return [folder for folder in stored_folders() if folder.split("/")[1] != "failed"]
+        return stored_runs()
 
     @cached_property
     def _unplanned(self) -> dict[str, list[Record]]:
@@ -162,17 +164,13 @@ class Reasons:
         found = defaultdict(list)
         for folder in self._stored:
             if folder not in self._planned and (record := read_unchecked(folder)):
-                for name in filter(None, [_stem(folder), _trial(record["spec"])]):
+                for name in filter(None, [without_key(folder), _trial(record["spec"])]):
                     found[name].append(record)
         return dict(found)
 
     @cached_property
     def _families(self) -> set[str]:
         return {run.family for run in self._planned.values() if self._records.current(run.folder)}
-
-
-def _stem(folder: str) -> str:
-    return folder.rpartition("-")[0]
 
 
 def _trial(spec: Mapping[str, Any]) -> str:

@@ -86,7 +86,7 @@ def _use_threads(count: str) -> None:
 
 def _folder_of(name: str) -> str:
     key = Path(name).name.rpartition("-")[2].lower()
-    runs = [folder for folder in store.stored_folders() if folder.split("/")[1] != "failed"]
+    runs = store.stored_runs()
     is_key = re.fullmatch(rf"[0-9a-f]{{{_SHORTEST_KEY},16}}", key)
     found = [folder for folder in runs if is_key and folder.rpartition("-")[2].startswith(key)]
     if len(found) > 1:
