@@ -43,6 +43,9 @@ def audit(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For splits and folds.")] = 0,
     out: Annotated[str | None, _option("Default: results/audits/<name>.", "DIR")] = None,
     name: Annotated[str | None, _option("For MLflow too. Default: FILE's own.", "NAME")] = None,
+    publish: Annotated[
+        bool, typer.Option("--publish", help="Send the page and model to a remote MLflow server.")
+    ] = False,
     method: Annotated[str | None, _option("Return this one, such as xrm.", "NAME")] = None,
     backbone: Annotated[
         str | None,

@@ -61,6 +61,7 @@ class AuditSettings(Settings):
     sheet: Nullable[str] = None
 
     out: Nullable[str] = None
+    publish: bool = False
     resources: Resources = Resources()
 
     @property
