@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from biaslab.data._column_names import counted
+from biaslab._phrases import counted
 
 if TYPE_CHECKING:
     from biaslab.workspace.configs import UsedConfig

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from biaslab.data._column_names import counted
+from biaslab._phrases import counted
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import select
 from biaslab.studies.features import labels
