@@ -68,7 +68,7 @@ def test_mixing_takes_any_container_and_any_basis_of_the_span():
     model = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Dropout(0.5))
     y = X[:, 0] > 0
     reference = mixing_metrics(model, torch.tensor(X).float(), torch.eye(3, 2), y=torch.tensor(y))
-    labels = pd.Series(np.where(y, "cat", "dog"), index=np.arange(4000)[::-1])
+    labels = pd.Series(np.where(y, "cat", "dog"), index=np.arange(4000)[::-1] + 1)
     skewed = [[2, 1, 3], [0, 5, 5], [0, 0, 0]]
     other = mixing_metrics(model, pd.DataFrame(X), skewed, y=labels)
     assert other.p_lc == pytest.approx(reference.p_lc, rel=1e-4)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from biaslab.metrics._arrays import as_floats, as_labels
+from biaslab.metrics._arrays import as_floats, as_labels, require_same_order
+from biaslab.metrics._predictions import true_and_predicted
 
 __all__ = ["MistakeDiversity", "logit_correlation", "mistake_diversity"]
 
@@ -25,9 +26,9 @@ class MistakeDiversity:
 
 def mistake_diversity(y_true: Any, first_pred: Any, second_pred: Any) -> MistakeDiversity:
     """100 · (1 − shared errors / the smaller error count), or NaN if a model makes no error."""
-    truth = as_labels(y_true, "y_true")
-    first = as_labels(first_pred, "first_pred", len(truth)) != truth
-    second = as_labels(second_pred, "second_pred", len(truth)) != truth
+    require_same_order(first_pred=first_pred, second_pred=second_pred)
+    first = np.not_equal(*true_and_predicted(y_true, first_pred, "first_pred"))
+    second = np.not_equal(*true_and_predicted(y_true, second_pred, "second_pred"))
     counts = int(first.sum()), int(second.sum())
     shared = int((first & second).sum())
     value = 100 * (1 - shared / min(counts)) if min(counts) else math.nan
@@ -40,6 +41,7 @@ def logit_correlation(y_true: Any, first_logits: Any, second_logits: Any) -> flo
     t is the logit of a binary task, and Σⱼ (fⱼ − f_y) otherwise. `y_true` holds class numbers.
     Classes with under ten rows or a constant t are skipped; with none left, the result is NaN.
     """
+    require_same_order(y_true=y_true, first_logits=first_logits, second_logits=second_logits)
     truth = as_labels(y_true, "y_true")
     first = _class_scores(first_logits, "first_logits", truth)
     second = _class_scores(second_logits, "second_logits", truth)

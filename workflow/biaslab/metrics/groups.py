@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biaslab._numeric import to_numpy
-from biaslab.metrics._arrays import as_labels
+from biaslab.metrics._arrays import as_array, require_same_order
+from biaslab.metrics._predictions import true_and_predicted
 
 __all__ = [
     "GroupAccuracy",
@@ -48,6 +48,7 @@ def group_accuracies(
     """Each group that has rows, in sorted order or in the order of the columns."""
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, not {confidence!r}.")
+    require_same_order(y_true=y_true, y_pred=y_pred, groups=groups)
     z = NormalDist().inv_cdf((1 + confidence) / 2)
     found = []
     for group, count, hits in _tally(groups, _correct(y_true, y_pred)):
@@ -81,26 +82,12 @@ def accuracy_at_training_mix(y_true: Any, y_pred: Any, groups: Any, training_gro
 
 
 def _correct(y_true: Any, y_pred: Any) -> np.ndarray:
-    truth = as_labels(y_true, "y_true")
-    predicted = as_labels(y_pred, "y_pred", len(truth))
-    if not len(truth):
-        raise ValueError("y_true is empty, so there is no accuracy.")
-    for name, labels in (("y_true", truth), ("y_pred", predicted)):
-        if pd.isna(labels).any():
-            raise ValueError(f"{name} has missing values. Drop or fill those rows first.")
-    if isinstance(truth[0], str) != isinstance(predicted[0], str):
-        raise ValueError("One of y_true and y_pred holds text and the other numbers. Convert one.")
-    if _has_fractions(predicted) and not _has_fractions(truth):
-        raise ValueError("y_pred holds fractions. Pass predicted labels, not scores.")
+    truth, predicted = true_and_predicted(y_true, y_pred)
     return np.asarray(truth == predicted)
 
 
-def _has_fractions(labels: np.ndarray) -> bool:
-    return labels.dtype.kind == "f" and bool((labels % 1).any())
-
-
 def _overlap(groups: Any) -> bool:
-    table = to_numpy(groups)
+    table = as_array(groups)
     is_table = table.ndim == 2 and table.shape[1] > 1 and not _holds_tuples(groups)
     return is_table and pd.api.types.infer_dtype(table.ravel()) == "boolean"
 
@@ -111,7 +98,7 @@ def _holds_tuples(groups: Any) -> bool:
 
 def _tally(groups: Any, correct: np.ndarray) -> list[tuple[Any, int, int]]:
     """Each group that has rows, with their number and how many are correct."""
-    table = to_numpy(groups)
+    table = as_array(groups)
     if table.ndim not in (1, 2) or len(table) != len(correct):
         raise ValueError(
             f"groups must have one entry per row ({len(correct)} in all), not shape {table.shape}."

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from biaslab.metrics._arrays import as_floats, as_labels
+from biaslab.metrics._arrays import as_floats, as_labels, require_same_order
 from biaslab.metrics._models import evaluating, for_model
 from biaslab.models._first_layer import FirstLayer
 from biaslab.models._logits import Model, logits_of, predict
@@ -57,6 +57,7 @@ def mixing_metrics(
     `model` maps an n × d tensor to logits; a single logit stands for a binary task. A model that
     depends on P alone has P⊥-LC and P⊥-pC of 0. Constant and non-finite models are refused.
     """
+    require_same_order(x=x, y=y)
     inputs = x if isinstance(x, StoredRows) else for_model(as_floats(x, "x"), model)
     if inputs.ndim != 2 or len(inputs) < 2:
         raise ValueError(f"x must be n × d with n ≥ 2, not shape {tuple(inputs.shape)}.")

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from biaslab._numeric import to_numpy
-from biaslab.metrics._arrays import as_labels
+from biaslab.metrics._arrays import as_array, as_labels, require_same_order
+from biaslab.metrics._predictions import true_and_predicted
 
 __all__ = ["official_score"]
 
@@ -21,26 +22,21 @@ def official_score(metric: str, y_true: Any, y_pred: Any, groups: Any = None) ->
     - `worst_group_accuracy`: the lowest accuracy of a group that has rows.
     - `tenth_percentile_accuracy`: the 10th percentile of the groups' accuracies, interpolated.
 
-    `groups` is each row's group, or a bool matrix of rows × groups.
+    `groups` is each row's group, or a bool matrix of rows × groups. Rows with a missing group make
+    one group.
     """
     if metric not in _METRICS:
         raise ValueError(f"There is no metric {metric!r}. Choose from {', '.join(_METRICS)}.")
-    truth, predicted = _labels(y_true, y_pred)
+    require_same_order(y_true=y_true, y_pred=y_pred, groups=groups)
+    truth, predicted = true_and_predicted(y_true, y_pred)
     if metric == "accuracy":
         return float(np.mean(truth == predicted))
     if metric == "macro_f1":
         return _macro_f1(truth, predicted)
     if groups is None:
         raise ValueError(f"{metric} needs each row's group.")
-    accuracies = list(_group_accuracies(truth == predicted, groups).values())
+    accuracies = _group_accuracies(truth == predicted, groups)
     return float(np.percentile(accuracies, 0 if metric == "worst_group_accuracy" else 10))
-
-
-def _labels(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
-    truth = as_labels(y_true, "y_true")
-    if not len(truth):
-        raise ValueError("There are no rows to score.")
-    return truth, as_labels(y_pred, "y_pred", len(truth))
 
 
 def _macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
@@ -51,11 +47,11 @@ def _macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean((2 * hits / np.bincount(codes))[actual > 0]))
 
 
-def _group_accuracies(right: np.ndarray, groups: Any) -> dict[Any, float]:
-    members = to_numpy(groups)
+def _group_accuracies(right: np.ndarray, groups: Any) -> list[float]:
+    members = as_array(groups)
     if members.ndim == 2 and members.dtype == bool and len(members) == len(right):
         if not members.any():
             raise ValueError("No row is in any group.")
-        return {g: float(right[rows].mean()) for g, rows in enumerate(members.T) if rows.any()}
-    names, codes = np.unique(as_labels(members, "groups", len(right)), return_inverse=True)
-    return dict(zip(names.tolist(), np.bincount(codes, right) / np.bincount(codes), strict=True))
+        return [right[rows].mean() for rows in members.T if rows.any()]
+    codes, _ = pd.factorize(as_labels(members, "groups", len(right)), use_na_sentinel=False)
+    return list(np.bincount(codes, right) / np.bincount(codes))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from biaslab._numeric import finite_floats
+from biaslab.metrics._arrays import require_same_order
 
 __all__ = ["SignalParts", "recovery_error", "signal_parts"]
 
@@ -15,6 +16,7 @@ def recovery_error(estimate: Any, truth: Any, *, relative: bool = False) -> floa
 
     `relative` divides it by the truth's norm. In sensing the estimate is UUᵀ, not U.
     """
+    require_same_order(estimate=estimate, truth=truth)
     estimate, truth = finite_floats(estimate, "estimate"), finite_floats(truth, "truth")
     if estimate.squeeze().shape != truth.squeeze().shape:
         raise ValueError(
