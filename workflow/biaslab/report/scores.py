@@ -1,6 +1,6 @@
 """Gather what the evaluate stage wrote into one tidy frame."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
+from biaslab._errors import UserError
 from biaslab.pipeline.task import Task
 
 _LEADING = ["experiment", "method", "seed", "metric", "value"]
@@ -40,21 +41,48 @@ def _read(path: Path, _checksum: str) -> pa.Table:
         return file.read(use_threads=False)
 
 
-def select(frame: pd.DataFrame, **conditions: object) -> pd.DataFrame:
-    """The rows where each column has the given value, or one of a list of values."""
+def select(
+    frame: pd.DataFrame, *, may_lack: Collection[str] = (), **conditions: object
+) -> pd.DataFrame:
+    """The rows where each column has the given value, or one of a list of values.
+
+    A column or a `metric` that the frame lacks is an error, since a misspelt name would pass for
+    something unmeasured. `may_lack` names those that some configs do not measure.
+    """
+    if len(frame):
+        require_names(conditions, [*frame.columns, *may_lack], "column")
+    if len(frame) and "metric" in conditions:
+        known = [*frame["metric"].unique(), *may_lack]
+        require_names(_listed(conditions["metric"]), known, "metric")
+    return rows_where(frame, **conditions)
+
+
+def require_names(names: Iterable[str], known: Collection[str], kind: str) -> None:
+    for name in names:
+        if name not in known:
+            there = ", ".join(sorted(set(map(str, known))))
+            raise UserError(f"There is no {kind} {name!r}. Correct the name. There are: {there}.")
+
+
+def rows_where(frame: pd.DataFrame, **conditions: object) -> pd.DataFrame:
+    """For figures and tables, which leave out what is not there: `select` without its checks."""
     return frame[_matches(frame, conditions)]
 
 
 def values_where(frame: pd.DataFrame, **conditions: object) -> pd.Series:
-    """select(...)["value"], without copying the other columns."""
+    """rows_where(...)["value"], without copying the other columns."""
     return frame["value"][_matches(frame, conditions)]
 
 
 def _matches(frame: pd.DataFrame, conditions: Mapping[str, object]) -> np.ndarray:
     kept = np.full(len(frame), all(column in frame for column in conditions))
     for column, wanted in conditions.items() if kept.any() else ():
-        kept &= frame[column].isin(wanted if isinstance(wanted, list) else [wanted]).to_numpy()
+        kept &= frame[column].isin(_listed(wanted)).to_numpy()
     return kept
+
+
+def _listed(wanted: object) -> list[Any]:
+    return wanted if isinstance(wanted, list) else [wanted]
 
 
 def spread_by(x: ArrayLike, y: ArrayLike, centre: Callable[..., Any]) -> pd.DataFrame:

@@ -36,7 +36,13 @@ _LATEX = str.maketrans(
         "−": "$-$",
         "×": r"$\times$",
         "–": "--",
+        "`": r"\textasciigrave{}",
     }
+)
+# What starts markup in CommonMark or on GitHub, where bare addresses become links too.
+_MARKUP = re.compile(
+    r"[\\|*<`\[\]~$@]|^[#>]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)|(?<=www)\.",
+    re.IGNORECASE,
 )
 
 
@@ -60,10 +66,10 @@ def save_table(task: Task, table: pd.DataFrame, labels: int, caption: str) -> No
     numbers = len(header) - labels
 
     def markdown(cells: list[str]) -> str:
-        return "| " + " | ".join(re.sub(r"([\\|*<`])", r"\\\1", cell) for cell in cells) + " |"
+        return "| " + " | ".join(map(_as_markdown, cells)) + " |"
 
     def latex(cells: list[str]) -> str:
-        row = " & ".join(cell.translate(_LATEX) for cell in cells)
+        row = " & ".join(map(_as_latex, cells))
         # The end of the row before would take either as its own argument.
         return "{}" * row.startswith(("[", "*")) + row + r" \\"
 
@@ -73,10 +79,10 @@ def save_table(task: Task, table: pd.DataFrame, labels: int, caption: str) -> No
             "|" + ":--|" * labels + "--:|" * numbers,
             *map(markdown, rows),
             "",
-            caption,
+            _as_markdown(caption),
         ],
         "tex": [
-            f"% {caption.translate(_LATEX)}",
+            f"% {_as_latex(caption)}",
             rf"\begin{{tabular}}{{{'l' * labels}{'r' * numbers}}}",
             r"\toprule",
             latex(header),
@@ -89,3 +95,15 @@ def save_table(task: Task, table: pd.DataFrame, labels: int, caption: str) -> No
     for ending, lines in files.items():
         (task.folder / f"{name}.{ending}").write_text("\n".join(lines) + "\n", encoding="utf-8")
     task.notes.update(caption=caption, table={"header": header, "rows": rows, "labels": labels})
+
+
+def _as_markdown(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _on_one_line(text))
+
+
+def _as_latex(text: str) -> str:
+    return _on_one_line(text).translate(_LATEX)
+
+
+def _on_one_line(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()

@@ -43,5 +43,5 @@ def exponent(x: str, y: str) -> Callable[[pd.DataFrame], float]:
 
 
 def ratio(column: str, of: str, to: str) -> Callable[[pd.DataFrame], float]:
-    """The statistic that divides one method's measurement by another's."""
-    return lambda runs: float(np.divide(*runs.set_index("method")[column][[of, to]]))
+    """The statistic that divides one method's measurement by another's. NaN if one is absent."""
+    return lambda runs: float(np.divide(*runs.set_index("method")[column].reindex([of, to])))

@@ -1,22 +1,28 @@
 """Judge claims about runs that may have diverged, or not converged."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 import pandas as pd
 
 from biaslab.pipeline.task import Task
 from biaslab.report.claims import Judgement, Rule, judge, save_claims
-from biaslab.report.scores import gather
+from biaslab.report.scores import gather, require_names
 from biaslab.studies._sweeps.frames import UNFINISHED
 
 Judge = Callable[[pd.DataFrame], Iterator[Judgement]]
 
 
-def judge_experiments(task: Task, judges: Mapping[str, Judge]) -> None:
-    """Each judge gets its experiment's runs, if that was chosen."""
+def judge_experiments(task: Task, judges: Mapping[str, Judge], may_lack: Collection[str]) -> None:
+    """Each judge gets its experiment's runs, if that was chosen.
+
+    `may_lack` has the columns that a config, or runs that all diverge, can leave out. Any other
+    name that is missing is an error.
+    """
     judgements: list[Judgement] = []
-    for experiment, runs in gather(task, "runs").groupby("experiment", sort=False):
+    found = gather(task, "runs")
+    found = found.reindex(columns=found.columns.union(list(may_lack), sort=False))
+    for experiment, runs in found.groupby("experiment", sort=False):
         if experiment in judges:
             judgements += judges[str(experiment)](runs)
     save_claims(task, judgements)
@@ -38,6 +44,7 @@ def judge_runs(
     unfinished run leaves a claim inconclusive, so that the survivors cannot speak for the rest,
     unless the statistic itself `counts_outcomes`.
     """
+    require_names([statistic] if isinstance(statistic, str) else [], runs.columns, "metric")
     unmeasured = judge(claim, statement, rule, [])
     if runs.empty:
         return unmeasured
@@ -48,11 +55,8 @@ def judge_runs(
         counts = runs["outcome"].map(UNFINISHED).value_counts()
         if reasons := [f"{count} of {len(runs)} runs {what}." for what, count in counts.items()]:
             return replace(unmeasured, reason=" ".join(reasons))
-    try:
-        values = [
-            rows[statistic].mean(skipna=False) if isinstance(statistic, str) else statistic(rows)
-            for _, rows in runs.groupby("seed")
-        ]
-    except KeyError:  # No run has the measurement.
-        return unmeasured
+    values = [
+        rows[statistic].mean(skipna=False) if isinstance(statistic, str) else statistic(rows)
+        for _, rows in runs.groupby("seed")
+    ]
     return unmeasured if pd.isna(values).all() else judge(claim, statement, rule, values)

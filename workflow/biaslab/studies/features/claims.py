@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
 from biaslab.pipeline.task import Task
+from biaslab.report import scores as gathered
 from biaslab.report.claims import Judgement, Rule, judge, save_claims
-from biaslab.report.scores import select
 from biaslab.studies.features import labels
 from biaslab.studies.features.two_bit_claims import two_bit_claims
 
 _MAIN = "cmnist_025"
 _GAIN = "gain (points)"
+# The metrics and columns that a config can leave out. A claim that names any other must find it.
+select = partial(
+    gathered.select, may_lack=["test_score", "worst_group_accuracy", "round", "retention"]
+)
 
 # A claim, its statement, its rule and its values by seed.
 _Claim = tuple[str, str, Rule, pd.Series]
@@ -39,7 +44,7 @@ def _score(
     objective: str = "vrex",
     rule: str | None = "shifted",
     experiment: str = "frozen",
-    **conditions: object,
+    **conditions: Any,
 ) -> pd.Series:
     """By seed. It is empty if the config does not measure it, and NaN where a seed diverged."""
     rows = select(scores, experiment=experiment, method=method, objective=objective, **conditions)

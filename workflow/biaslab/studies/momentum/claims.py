@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from biaslab.pipeline.task import Task
@@ -13,6 +14,25 @@ from biaslab.studies.momentum.slopes import steps_per_decade
 
 _GDS = ["gd", "gd_rescaled"]
 _BEATS_GD = Rule("D of heavy ball / D of the better GD, at η or η/(1 − μ)", below=1)
+_MAY_LACK = [
+    "squared_error",
+    "budget_squared_error",
+    "l1_distance",
+    "l2_distance",
+    "flow_miss",
+    "theorem_miss",
+    "plus_sign_miss",
+    "theorem_squared_error",
+    "without_gradient_squared_error",
+    "mean_scale_squared_error",
+    "shrinkage",
+    "predicted_shrinkage",
+    "final_gap",
+    "escape_step",
+    "predicted_steps_per_decade",
+    "judged",
+    "velocity",
+]
 
 
 def claims(task: Task) -> None:
@@ -25,7 +45,7 @@ def claims(task: Task) -> None:
         "flows": _flows,
         "escape": _escape,
     }
-    judge_experiments(task, judges)
+    judge_experiments(task, judges, _MAY_LACK)
 
 
 def _kernel_to_rich(runs: pd.DataFrame) -> Iterator[Judgement]:
@@ -68,7 +88,7 @@ def _prediction(runs: pd.DataFrame) -> Iterator[Judgement]:
         "scale, by as much as the theorem says.",
         Rule("measured / predicted mean of log(ξ/uv)", above=0.9, below=1.1),
         both,
-        lambda rows: (rows["shrinkage"] / rows["predicted_shrinkage"]).mean(),
+        lambda rows: (rows["shrinkage"] / rows["predicted_shrinkage"]).mean(skipna=False),
     )
     yield judge_runs(
         "theorem_predicts_limit",
@@ -76,7 +96,7 @@ def _prediction(runs: pd.DataFrame) -> Iterator[Judgement]:
         "does.",
         Rule("its largest error / GF's", below=0.5),
         _at_smallest_step(runs, "heavy_ball", "nesterov"),
-        lambda rows: (rows["theorem_miss"] / rows["flow_miss"]).max(),
+        lambda rows: (rows["theorem_miss"] / rows["flow_miss"]).max(skipna=False),
     )
     yield judge_runs(
         "theorem_holds_with_plus_sign",
@@ -122,7 +142,8 @@ def _share(run: pd.DataFrame, with_it: str, without_it: str) -> float:
 def _beats_gd(claim: str, statement: str, runs: pd.DataFrame) -> Judgement:
     def against_best(rows: pd.DataFrame) -> float:
         errors = rows.set_index("method")["squared_error"]
-        return float(errors["heavy_ball"] / errors.drop("heavy_ball").min())
+        heavy, gds = errors.get("heavy_ball", np.nan), errors[errors.index.isin(_GDS)]
+        return float(heavy / gds.min(skipna=False))
 
     compared = select(runs, method=[*_GDS, "heavy_ball"])
     # If only the larger step blows up, the other is the better GD.
@@ -193,10 +214,11 @@ def _flows(runs: pd.DataFrame) -> Iterator[Judgement]:
 
 def _escape(runs: pd.DataFrame) -> Iterator[Judgement]:
     def against_formula(rows: pd.DataFrame) -> float:
-        return max(
+        errors = [
             abs(steps_per_decade(own) / own["predicted_steps_per_decade"].max() - 1)
             for _, own in rows.groupby("method")
-        )
+        ]
+        return float(np.max(errors))
 
     yield judge_runs(
         "escape_time_is_logarithmic",

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.studies._sweeps.cells import save_medians
 from biaslab.studies._sweeps.frames import UNFINISHED, exponent, read
 from biaslab.studies.momentum.labels import DATA, FLOWS, METHODS
@@ -36,7 +36,7 @@ def help_and_harm(task: Task) -> None:
         "shrinkage_off_support": "Off support",
         "zero_crossings": "Zero crossings",
     }
-    runs = select(read(task, "budget", *columns), judged=True)
+    runs = rows_where(read(task, "budget", *columns), judged=True)
     save_medians(
         task,
         runs.assign(method=runs["method"].map(METHODS), data=runs["data"].map(DATA)),

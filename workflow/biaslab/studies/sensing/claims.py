@@ -14,6 +14,15 @@ from biaslab.studies._sweeps.verdicts import judge_experiments, judge_runs
 _RECOVERS = Rule("‖UUᵀ − A*‖", below=0.2)
 _MISSES = Rule("‖UUᵀ − A*‖", above=0.8)
 _SUPPRESSED = 0.3
+_MAY_LACK = [
+    "recovery_error",
+    "pooled_error",
+    "spurious_part",
+    "critical_heterogeneity",
+    "hetero_floor",
+    "subspaces",
+    "centre",
+]
 
 
 def claims(task: Task) -> None:
@@ -29,7 +38,7 @@ def claims(task: Task) -> None:
         "overlap": _overlap,
         "quadratic": _quadratic,
     }
-    judge_experiments(task, judges)
+    judge_experiments(task, judges, _MAY_LACK)
 
 
 def _best(error: str, norm: str) -> Callable[[pd.DataFrame], float]:
@@ -70,7 +79,6 @@ def _trajectories(runs: pd.DataFrame) -> Iterator[Judgement]:
 
 
 def _phase(runs: pd.DataFrame) -> Iterator[Judgement]:
-    runs = runs.reindex(columns=runs.columns.union(["critical_heterogeneity", "spurious_part"]))
     relative = runs["heterogeneity"] / runs["critical_heterogeneity"].fillna(np.inf)
     is_stable = runs["heterogeneity"] * runs["learning_rate"] <= 0.8
     yield judge_runs(
@@ -120,7 +128,7 @@ def _batch_size(runs: pd.DataFrame) -> Iterator[Judgement]:
         "For batches of 300 rows or more, HeteroSGD's error is the derived noise floor.",
         Rule("median ratio to the floor", above=0.8, below=1.25),
         hetero[hetero["batch_size"] >= 300],
-        lambda rows: (rows["recovery_error"] / rows["hetero_floor"]).median(),
+        lambda rows: (rows["recovery_error"] / rows["hetero_floor"]).median(skipna=False),
     )
 
 
@@ -154,7 +162,7 @@ def _higher_rank(runs: pd.DataFrame) -> Iterator[Judgement]:
         f"HeteroSGD recovers the invariant signal when both signals have rank {rank:g}.",
         Rule("largest ‖UUᵀ − A*‖/‖A*‖ over the laws", below=0.2),
         select(runs, method="hetero_sgd", rank=rank),
-        lambda rows: (rows["recovery_error"] / rows["invariant_norm"]).max(),
+        lambda rows: (rows["recovery_error"] / rows["invariant_norm"]).max(skipna=False),
         subject="hetero_sgd",
     )
 

@@ -12,6 +12,19 @@ from biaslab.studies._sweeps.verdicts import judge_experiments, judge_runs
 
 _COLLAPSED = 0.02
 _RANK_ONE = Rule("σ₂/σ₁ of Z", below=_COLLAPSED)
+_MAY_LACK = [
+    "feature_ratio",
+    "weight_ratio",
+    "curvature_ratio",
+    "feature_error",
+    "relative_sharpness",
+    "distinct_neurons",
+    "tenfold_steps",
+    "time_ratio",
+    "stability",
+    "predicted_off_span",
+    "radius",
+]
 
 
 def claims(task: Task) -> None:
@@ -25,7 +38,7 @@ def claims(task: Task) -> None:
         "many_samples": _many_samples,
         "activations": _activations,
     }
-    judge_experiments(task, judges)
+    judge_experiments(task, judges, _MAY_LACK)
 
 
 def _collapse(runs: pd.DataFrame) -> Iterator[Judgement]:
@@ -152,7 +165,7 @@ def _stability(runs: pd.DataFrame) -> Iterator[Judgement]:
         "Under weight decay, the sign of the stability criterion says whether the features "
         "collapse.",
         Rule("share of settings predicted", above=0.8),
-        runs,
+        runs[runs["stability"].notna()],
         lambda rows: ((rows["stability"] > 0) == (rows["feature_ratio"] < _COLLAPSED)).mean(),
     )
 

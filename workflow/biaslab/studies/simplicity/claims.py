@@ -2,13 +2,20 @@
 
 from collections.abc import Iterator
 from functools import partial
+from operator import sub, truediv
 
 import pandas as pd
 
 from biaslab.pipeline.task import Task
 from biaslab.report.claims import Judgement, Rule, judge, save_claims
-from biaslab.report.scores import gather, select
-from biaslab.studies.simplicity.per_seed import accuracy_by_seed, by_seed, diversity_ratio
+from biaslab.report.scores import gather
+from biaslab.studies.simplicity.per_seed import (
+    accuracy_by_seed,
+    by_seed,
+    diversity_ratio,
+    paired,
+    select,
+)
 from biaslab.studies.simplicity.real_claims import real_claims
 
 
@@ -72,7 +79,7 @@ def _rich_ifm(scores: pd.DataFrame) -> Iterator[Judgement]:
         "ifm_rich_reaches_max_margin",
         "The rich network's normalised margin is near that of the two-neuron max-margin network.",
         Rule("ratio to √(1+γ²)/4", above=0.8, below=1.2),
-        (value("normalised_margin") / value("normalised_margin_theory")).dropna(),
+        paired(truediv, value("normalised_margin"), value("normalised_margin_theory")),
     )
     yield judge(
         "ifm_rotated_rank_one",
@@ -126,16 +133,20 @@ def _ntk(scores: pd.DataFrame) -> Iterator[Judgement]:
         "For 7 ≤ γ < √d, the exact NTK classifier sides with the linear coordinate when the "
         "other coordinates contradict it.",
         Rule("smallest logit towards it", above=0),
-        covered["value"].nsmallest(1),
+        _smallest(covered["value"]),
         exact=True,
     )
     yield judge(
         "ntk_small_margin_control",
         "At γ = 1, the other coordinates can overrule it.",
         Rule("smallest logit towards it", below=0),
-        select(logits, margin=1)["value"].nsmallest(1),
+        _smallest(select(logits, margin=1)["value"]),
         exact=True,
     )
+
+
+def _smallest(values: pd.Series) -> list[float]:
+    return [values.min(skipna=False)] if len(values) else []
 
 
 def _slabs(scores: pd.DataFrame) -> Iterator[Judgement]:
@@ -154,7 +165,7 @@ def _digits(scores: pd.DataFrame) -> Iterator[Judgement]:
 
     def noise_gain(method: str) -> pd.Series:
         noisy = partial(accuracy_by_seed, rich, predictor="model", corruption="gaussian", level=4)
-        return (noisy(method) - noisy("erm")).dropna()
+        return paired(sub, noisy(method), noisy("erm"))
 
     yield judge(
         "digits_low_dimensional",

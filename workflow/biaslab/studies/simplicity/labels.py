@@ -3,7 +3,7 @@
 import pandas as pd
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 
 METHODS = {
     "erm": "ERM",
@@ -60,6 +60,6 @@ def named(column: pd.Series, names: dict[str, str]) -> pd.Series:
 
 def answers(scores: pd.DataFrame) -> pd.DataFrame:
     """Each method's accuracy rows, for the predictor that the method would deliver."""
-    rows = select(scores, metric="accuracy")
+    rows = rows_where(scores, metric="accuracy")
     wanted = rows["method"].isin(_ANSWER_IS_PICKED).map({True: "picked", False: "model"})
     return rows[rows["predictor"] == wanted]

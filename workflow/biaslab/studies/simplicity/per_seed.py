@@ -1,11 +1,37 @@
 """One value per seed, as a claim is judged on."""
 
+from collections.abc import Callable
+from functools import partial
+from operator import truediv
+from typing import Any
+
 import pandas as pd
 
-from biaslab.report.scores import select
+from biaslab.report import scores as gathered
+
+# The metrics and columns that a config can leave out. A claim that names any other must find it.
+_MAY_LACK = [
+    "accuracy",
+    "effective_rank",
+    "weight_movement",
+    "planted_share",
+    "p_pc",
+    "p_perp_pc",
+    "mistake_diversity",
+    "logit_correlation",
+    "normalised_margin",
+    "normalised_margin_theory",
+    "data",
+    "finder",
+    "main_finder",
+    "predictor",
+    "corruption",
+    "level",
+]
+select = partial(gathered.select, may_lack=_MAY_LACK)
 
 
-def by_seed(scores: pd.DataFrame, metric: str, method: str = "erm", **where: object) -> pd.Series:
+def by_seed(scores: pd.DataFrame, metric: str, method: str = "erm", **where: Any) -> pd.Series:
     values = select(scores, metric=metric, method=method, **where).set_index("seed")["value"]
     assert values.index.is_unique, f"{metric} of {method} at {where} is ambiguous"
     # A seed that lacks the value leaves a gap, so that the others cannot speak for it.
@@ -13,7 +39,7 @@ def by_seed(scores: pd.DataFrame, metric: str, method: str = "erm", **where: obj
 
 
 def accuracy_by_seed(
-    scores: pd.DataFrame, method: str, predictor: str, corruption: str = "none", **where: object
+    scores: pd.DataFrame, method: str, predictor: str, corruption: str = "none", **where: Any
 ) -> pd.Series:
     """In percent."""
     where |= {"predictor": predictor, "corruption": corruption}
@@ -26,4 +52,9 @@ def diversity_ratio(scores: pd.DataFrame) -> pd.Series:
         by_seed(scores, "mistake_diversity", method, predictor="member_1")
         for method in ("orthop", "independent")
     )
-    return ours.div(control).loc[ours.index.intersection(control.index)]
+    return paired(truediv, ours, control)
+
+
+def paired(combine: Callable[..., pd.Series], first: pd.Series, second: pd.Series) -> pd.Series:
+    """Empty if either is unmeasured. A seed for which one is undefined stays, as NaN."""
+    return combine(first, second) if len(first) and len(second) else first[:0]

@@ -2,12 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
+from operator import sub
 
 import pandas as pd
 
 from biaslab.report.claims import Judgement, Rule, judge
-from biaslab.report.scores import select
-from biaslab.studies.simplicity.per_seed import accuracy_by_seed, by_seed, diversity_ratio
+from biaslab.studies.simplicity.per_seed import (
+    accuracy_by_seed,
+    by_seed,
+    diversity_ratio,
+    paired,
+    select,
+)
 
 
 def real_claims(name: str, title: str, scores: pd.DataFrame) -> Iterator[Judgement]:
@@ -55,7 +61,7 @@ def _noise_claims(prefix: str, network: str, rows: pd.DataFrame) -> Iterator[Jud
         noisy = partial(
             accuracy_by_seed, rows, predictor="model", corruption=corruption, level=level
         )
-        return (noisy("orthop") - noisy(over)).dropna()
+        return paired(sub, noisy("orthop"), noisy(over))
 
     yield judge(
         f"{prefix}_orthop_resists_noise",

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import gather, select
+from biaslab.report.scores import gather, rows_where
 from biaslab.report.tables import mean_and_spread, save_table
 from biaslab.studies.simplicity.labels import FINDERS, METHODS, REGIMES, answers, data_titles, named
 
@@ -23,14 +23,14 @@ _CORRUPTIONS = {
 
 def mixing(task: Task) -> None:
     scores = _scores(task)
-    main = select(scores, main_finder=True)
+    main = rows_where(scores, main_finder=True)
     columns = {
         "k": _ranks(main),
-        "Effective rank": select(scores, metric="effective_rank"),
-        **{title: select(main, metric=metric) for metric, title in _MIXING.items()},
-        "P-pC ceiling": select(main, metric="p_pc_ceiling"),
-        "P⊥-LC of means": select(main, metric="p_perp_lc_ratio"),
-        "P-LC of means": select(main, metric="p_lc_ratio"),
+        "Effective rank": rows_where(scores, metric="effective_rank"),
+        **{title: rows_where(main, metric=metric) for metric, title in _MIXING.items()},
+        "P-pC ceiling": rows_where(main, metric="p_pc_ceiling"),
+        "P⊥-LC of means": rows_where(main, metric="p_perp_lc_ratio"),
+        "P-LC of means": rows_where(main, metric="p_lc_ratio"),
     }
     caption = (
         "How much ERM's network depends on P, in percent, on test rows. Splice the part in P of "
@@ -43,9 +43,9 @@ def mixing(task: Task) -> None:
 
 
 def mixing_by_label(task: Task) -> None:
-    main = select(_scores(task), main_finder=True)
+    main = rows_where(_scores(task), main_finder=True)
     columns = {
-        f"{title}, {kind}": select(main, metric=f"{metric}_{kind}_label")
+        f"{title}, {kind}": rows_where(main, metric=f"{metric}_{kind}_label")
         for metric, title in _MIXING.items()
         for kind in ("same", "different")
     }
@@ -59,10 +59,10 @@ def mixing_by_label(task: Task) -> None:
 def rank(task: Task) -> None:
     scores, curves = _scores(task), gather(task, "curves")
     columns = {
-        "Effective rank, start": select(curves, metric="by_step/effective_rank", step=0),
-        "Effective rank, end": select(scores, metric="effective_rank"),
-        "Movement of W (%)": _percent(select(scores, metric="weight_movement")),
-        "k by the rule": select(scores, metric="rank_by_rule", main_finder=True),
+        "Effective rank, start": rows_where(curves, metric="by_step/effective_rank", step=0),
+        "Effective rank, end": rows_where(scores, metric="effective_rank"),
+        "Movement of W (%)": _percent(rows_where(scores, metric="weight_movement")),
+        "k by the rule": rows_where(scores, metric="rank_by_rule", main_finder=True),
     }
     caption = (
         "The effective rank of ERM's first layer W before and after training, and how far W moved "
@@ -74,14 +74,14 @@ def rank(task: Task) -> None:
 
 def projection(task: Task) -> None:
     scores = _scores(task)
-    main, clean = select(scores, main_finder=True), select(scores, corruption="none")
+    main, clean = rows_where(scores, main_finder=True), rows_where(scores, corruption="none")
     columns = {
-        "f(x)": select(clean, method="erm"),
-        "f(Px)": select(main, metric="accuracy_on_p"),
-        "f(P⊥x)": select(main, metric="accuracy_on_p_perp"),
-        "Retrained on P⊥x": select(clean, method="orthop", predictor="member_1"),
-        "Linear model on Px": select(main, metric="linear_separability"),
-        "Share of P on planted": select(main, metric="planted_share"),
+        "f(x)": rows_where(clean, method="erm"),
+        "f(Px)": rows_where(main, metric="accuracy_on_p"),
+        "f(P⊥x)": rows_where(main, metric="accuracy_on_p_perp"),
+        "Retrained on P⊥x": rows_where(clean, method="orthop", predictor="member_1"),
+        "Linear model on Px": rows_where(main, metric="linear_separability"),
+        "Share of P on planted": rows_where(main, metric="planted_share"),
     }
     caption = (
         "Test accuracy in percent: of the network f on whole and projected inputs, of a new "
@@ -95,8 +95,8 @@ def finders(task: Task) -> None:
     scores = _scores(task)
     columns = {
         "k": _ranks(scores),
-        **{_MIXING[metric]: select(scores, metric=metric) for metric in ("p_perp_pc", "p_pc")},
-        "k by the rule": select(scores, metric="rank_by_rule"),
+        **{_MIXING[metric]: rows_where(scores, metric=metric) for metric in ("p_perp_pc", "p_pc")},
+        "k by the rule": rows_where(scores, metric="rank_by_rule"),
     }
     caption = (
         "Ways to find P, scored in percent on test rows at rank k; lower P⊥-pC is better. The "
@@ -108,14 +108,14 @@ def finders(task: Task) -> None:
 
 def diversity(task: Task) -> None:
     scores = _scores(task)
-    second = partial(select, scores, predictor="member_1")
+    second = partial(rows_where, scores, predictor="member_1")
     columns = {
         "Mistake diversity": second(metric="mistake_diversity"),
         "Errors, first": second(metric="first_errors"),
         "Errors, second": second(metric="member_errors"),
         "Errors, shared": second(metric="shared_errors"),
         "Logit correlation": second(metric="logit_correlation"),
-        "Members kept": select(scores, metric="members_kept"),
+        "Members kept": rows_where(scores, metric="members_kept"),
     }
     caption = (
         "The second member against the first, on test rows. Mistake diversity (percent) means "
@@ -127,18 +127,18 @@ def diversity(task: Task) -> None:
 
 def robustness(task: Task) -> None:
     scores = _percent(answers(_scores(task)))
-    columns = {"Clean": select(scores, corruption="none")}
+    columns = {"Clean": rows_where(scores, corruption="none")}
     for name, title in _CORRUPTIONS.items():
-        levels = sorted(select(scores, corruption=name)["level"].unique())
+        levels = sorted(rows_where(scores, corruption=name)["level"].unique())
         for level in levels[1::2] if len(levels) > 3 else levels:
-            columns[f"{title} {level:g}"] = select(scores, corruption=name, level=level)
-    columns["Easy half shuffled"] = select(scores, corruption="shuffled")
+            columns[f"{title} {level:g}"] = rows_where(scores, corruption=name, level=level)
+    columns["Easy half shuffled"] = rows_where(scores, corruption="shuffled")
     caption = (
         "Test accuracy in percent. Of more than three corruption levels, every second is shown. "
         "Gaussian noise is added to the network's input, in units of its spread. Ensembles average "
         "their members; D-BAT and DivDis use the member picked on shuffled validation rows."
     )
-    if not select(scores, corruption="image_noise").empty:
+    if not rows_where(scores, corruption="image_noise").empty:
         caption += " Noise on images is added before the backbone, to pixels that run from 0 to 1."
     _save(task, [*_CASE, "method"], columns, caption)
 
@@ -153,7 +153,7 @@ def _percent(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ranks(scores: pd.DataFrame) -> pd.DataFrame:
-    rows = select(scores, metric="p_perp_pc")
+    rows = rows_where(scores, metric="p_perp_pc")
     return rows.assign(value=rows["rank"])
 
 

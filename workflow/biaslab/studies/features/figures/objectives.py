@@ -3,7 +3,7 @@
 import numpy as np
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.report.style import (
     BLUE,
     BROWN,
@@ -35,7 +35,7 @@ _GROUP_METRICS = {
 def objectives(task: Task) -> None:
     facts, rule = labels.about(task), labels.main_rule(task)
     names = labels.learner_names(facts)
-    scores = select(labels.in_percent(task), metric="test_score", rule=rule, method=list(names))
+    scores = rows_where(labels.in_percent(task), metric="test_score", rule=rule, method=list(names))
     scores = scores[scores["objective"] != "dfr_s"]
     shown = [name for name in labels.OBJECTIVES if name in set(scores["objective"])]
     figure, (axis,) = panels(height=3.1)
@@ -62,7 +62,7 @@ def objectives(task: Task) -> None:
 def groups(task: Task) -> None:
     facts, every = labels.about(task), labels.in_percent(task)
     needs = {each["method"]: each["group_labels"] for each in labels.evaluations(task)}
-    scores = select(every, rule="worst_group", metric=list(_GROUP_METRICS))
+    scores = rows_where(every, rule="worst_group", metric=list(_GROUP_METRICS))
     order = list(labels.GROUP_LABELS)
     scores = scores.sort_values(
         "method", key=lambda names: names.map(needs).map(order.index), kind="stable"
@@ -71,7 +71,7 @@ def groups(task: Task) -> None:
     metrics = [name for name in _GROUP_METRICS if name in set(scores["metric"])]
     figure, axes = panels(max(len(metrics), 1), height=1.1 + 0.19 * len(needs), sharey=True)
     for axis, metric in zip(axes, metrics, strict=False):
-        rows = select(scores, metric=metric)
+        rows = rows_where(scores, metric=metric)
         named = rows.assign(method=rows["method"].map(labels.GROUP_METHODS))
         bars(axis, named, "method", colours | {"ERM": BLUE})
         axis.set(xlabel=_GROUP_METRICS[metric], xlim=(0, 100))

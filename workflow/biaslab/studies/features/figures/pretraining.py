@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.report.style import legend, lines, panels, ramp, save_figure
 from biaslab.studies.features import labels
 from biaslab.studies.features.figures.common import COLOURS, draw_references, score_label
@@ -18,12 +18,12 @@ _MOST_COLUMNS = 3
 
 def erm_length(task: Task) -> None:
     facts, rule, scores = _chosen(task)
-    erm = select(scores, experiment="erm_length")
-    feat = select(scores, method="ifeat", objective=list(erm["objective"].unique()))
+    erm = rows_where(scores, experiment="erm_length")
+    feat = rows_where(scores, method="ifeat", objective=list(erm["objective"].unique()))
     figure, cells = _by_objective(erm, facts)
     for axis, objective, rows in cells:
         lines(axis, rows.assign(method="ERM"), "pretraining_steps", "method", COLOURS)
-        if not (values := select(feat, objective=objective)["value"]).empty:
+        if not (values := rows_where(feat, objective=objective)["value"]).empty:
             colour, steps = COLOURS["iFeAT"], task.params["feat_steps"]
             axis.axhspan(values.min(), values.max(), color=colour, alpha=0.15, linewidth=0)
             axis.axhline(values.mean(), color=colour, linewidth=0.8)
@@ -57,7 +57,11 @@ def rounds(task: Task) -> None:
 
 def _chosen(task: Task) -> tuple[Mapping[str, Any], str, pd.DataFrame]:
     rule = labels.main_rule(task)
-    return labels.about(task), rule, select(labels.in_percent(task), metric="test_score", rule=rule)
+    return (
+        labels.about(task),
+        rule,
+        rows_where(labels.in_percent(task), metric="test_score", rule=rule),
+    )
 
 
 def _by_objective(

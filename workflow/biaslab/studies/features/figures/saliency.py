@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from biaslab.pipeline.task import Input, Task
-from biaslab.report.scores import gather, select
+from biaslab.report.scores import gather, rows_where, values_where
 from biaslab.report.style import PAGE_WIDTH, panels, save_figure
 from biaslab.report.tables import mean_and_spread
 from biaslab.studies.features.figures.common import plain
@@ -35,7 +35,7 @@ def saliency(task: Task) -> None:
     figure.colorbar(shown, ax=axes, shrink=0.7, label="Towards label 1 (digit < 5)", aspect=30)
     _name_rows(grid, list(maps))
     flips = [
-        f"{mean_and_spread(100 * select(scores, method=m, metric='colour_flips')['value'], 0)}% of "
+        f"{mean_and_spread(100 * values_where(scores, method=m, metric='colour_flips'), 0)}% of "
         f"{LEARNERS[m]}'s"
         for m in maps
     ]
@@ -52,14 +52,14 @@ def saliency(task: Task) -> None:
 def class_maps(task: Task) -> None:
     maps, sources = _maps(task), _first_seed(task)
     examples = gather(task, "examples")
-    examples = select(examples, seed=examples["seed"].iloc[0])
+    examples = rows_where(examples, seed=examples["seed"].iloc[0])
     images = next(iter(maps.values()))["images"]
     figure, axes = panels(len(images), 1 + len(maps), height=4.1)
     figure.set_figwidth(PAGE_WIDTH)
     grid = np.array(axes).reshape(-1, len(images))
-    _show(grid[0], images, select(examples, method=next(iter(maps)))["label"])
+    _show(grid[0], images, rows_where(examples, method=next(iter(maps)))["label"])
     for row, (method, own) in zip(grid[1:], maps.items(), strict=True):
-        _show(row, images, select(examples, method=method)["prediction"])
+        _show(row, images, rows_where(examples, method=method)["prediction"])
         for axis, heat in zip(row, own["maps"], strict=True):
             axis.imshow(heat, cmap="inferno", alpha=0.6, vmin=0, vmax=1)
     _name_rows(grid, list(maps))

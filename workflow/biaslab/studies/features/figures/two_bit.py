@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import gather, select
+from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import (
     BLUE,
     GREEN,
@@ -39,12 +39,12 @@ def paths(task: Task) -> None:
     figure, axes = panels(3, height=3.1, sharex=True, sharey=True)
     for axis, (model, title) in zip(axes, _MODELS.items(), strict=False):
         for scenario, (label, colour) in _SCENARIOS.items():
-            rows = select(points, method=model, scenario=scenario)
+            rows = rows_where(points, method=model, scenario=scenario)
             for (data, _), path in rows.groupby(["data", "seed"], dropna=False, sort=False):
                 _path(axis, path, colour, label if data == "population" else None)
         axis.set_title(title)
     for scenario, (label, colour, varied) in _STARTS.items():
-        for _, path in select(points, scenario=scenario).groupby(varied):
+        for _, path in rows_where(points, scenario=scenario).groupby(varied):
             _path(axes[2], path, colour, label)
             axes[2].plot(*path[list(_BITS)].iloc[0], "o", color=colour, mfc="white", markersize=3.5)
     axes[2].set_title("Linear, from other starts (○)")
@@ -60,19 +60,19 @@ def paths(task: Task) -> None:
         "Look for ERM rising above the diagonal, and for IRMv1 keeping the invariant bit alone "
         "only if it starts far enough from the origin."
     )
-    save_figure(task, figure, select(points, scenario=[*_SCENARIOS, *_STARTS]), caption)
+    save_figure(task, figure, rows_where(points, scenario=[*_SCENARIOS, *_STARTS]), caption)
 
 
 def growth(task: Task) -> None:
     titles = {"erm": "spurious bit stronger", "erm_control": "invariant bit stronger"}
-    points, scores = select(gather(task, "paths"), scenario=list(titles)), gather(task)
+    points, scores = rows_where(gather(task, "paths"), scenario=list(titles)), gather(task)
     figure, axes = panels(2, 2, height=4, sharex=True, sharey=True)
     cells = [(model, scenario) for model in _MODELS for scenario in titles]
     for axis, (model, scenario) in zip(axes, cells, strict=True):
-        rows = select(points, method=model, scenario=scenario)
+        rows = rows_where(points, method=model, scenario=scenario)
         for bit, (label, colour) in _BITS.items():
-            exact = select(rows, data="population").groupby("step")[bit].mean()
-            sampled = select(rows, data="sampled").groupby("step")[bit].agg(["min", "max"])
+            exact = rows_where(rows, data="population").groupby("step")[bit].mean()
+            sampled = rows_where(rows, data="sampled").groupby("step")[bit].agg(["min", "max"])
             axis.plot(exact.index, exact, color=colour, label=label)
             axis.fill_between(sampled.index, *sampled.T.to_numpy(), color=colour, alpha=0.25, lw=0)
             axis.axhline(_limit(scores, scenario, bit), label="Linear model's limit", **THEORY)
@@ -97,4 +97,4 @@ def _path(axis: Axes, path: pd.DataFrame, colour: Any, label: str | None) -> Non
 
 
 def _limit(scores: pd.DataFrame, scenario: str, bit: str) -> float:
-    return select(scores, scenario=scenario, metric=f"{bit}_limit")["value"].mean()
+    return rows_where(scores, scenario=scenario, metric=f"{bit}_limit")["value"].mean()

@@ -4,7 +4,7 @@ import pandas as pd
 
 from biaslab._phrases import counted
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.studies.features import labels
 from biaslab.studies.features.tables.common import Row, cell, reference_rows, save_rows
 
@@ -22,7 +22,7 @@ def cost(task: Task) -> None:
         ["experiment", "method", "entry"], sort=False
     ):
         rule = rules.get(experiment)
-        chosen = select(scores, experiment=experiment, method=method, rule=rule)
+        chosen = rows_where(scores, experiment=experiment, method=method, rule=rule)
         if entry == "group_method":
             name, part = labels.GROUP_METHODS[str(method)], "Group method, whole grid"
             score = cell(chosen, metric="worst_group_accuracy")
@@ -34,7 +34,7 @@ def cost(task: Task) -> None:
             name, part = names[str(method)], f"Then {counted(int(own['heads'].max()), kind)}"
             score = cell(_best_objective(chosen))
         row: Row = {"Method": name, "Part": part, "Rule": labels.RULES.get(str(rule))}
-        row["Passes"] = f"{select(own, metric='passes')['value'].mean():,.1f}"
+        row["Passes"] = f"{rows_where(own, metric='passes')['value'].mean():,.1f}"
         rows.append(row | {"Seconds": cell(own, 2, metric="seconds"), _SCORE: score})
     rows += reference_rows("Method", {_SCORE: facts})
     caption = (
@@ -65,6 +65,6 @@ def _spent(task: Task, methods: list[str]) -> pd.DataFrame:
 def _best_objective(scores: pd.DataFrame) -> pd.DataFrame:
     """DFR was fitted on the validation rows, so they cannot compare it with the others."""
     fair = scores[~scores["objective"].isin(["own_head", "dfr", "dfr_s"])]
-    ranked = select(fair, metric="validation_score").sort_values("value", kind="stable")
+    ranked = rows_where(fair, metric="validation_score").sort_values("value", kind="stable")
     best = ranked.drop_duplicates("seed", keep="last")[["seed", "objective"]]
-    return select(fair, metric="test_score").merge(best)
+    return rows_where(fair, metric="test_score").merge(best)

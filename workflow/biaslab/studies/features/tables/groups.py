@@ -3,7 +3,7 @@
 import pandas as pd
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.studies.features import labels
 from biaslab.studies.features.tables.common import Row, cell, reference_rows, save_rows
 
@@ -41,9 +41,9 @@ def groups(task: Task) -> None:
 
 
 def each_group(task: Task) -> None:
-    facts, scores = labels.about(task), select(labels.in_percent(task), rule="worst_group")
+    facts, scores = labels.about(task), rows_where(labels.in_percent(task), rule="worst_group")
     seed, rows, cut = labels.evaluations(task)[0]["seed"], [], False
-    measured = select(scores, seed=seed, metric=[f"group_{part}" for part in _PARTS])
+    measured = rows_where(scores, seed=seed, metric=[f"group_{part}" for part in _PARTS])
     for method, own in measured.groupby("method", sort=False):
         table = own.pivot_table("value", "group", "metric", sort=False)
         cut |= len(table) > _MOST_GROUPS

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.studies.features import labels
 from biaslab.studies.features.tables.common import Row, cell, reference_rows, save_rows
 
@@ -16,7 +16,7 @@ _PROBE = " DFR-s predicts the spurious attribute, so it shows what the features 
 
 def objectives(task: Task) -> None:
     facts, rule = labels.about(task), labels.main_rule(task)
-    scores = select(_test_scores(task), rule=rule)
+    scores = rows_where(_test_scores(task), rule=rule)
     first, columns = f"Objective (by {labels.RULES[rule]})", dict(_by_features(scores, facts))
     rows: list[Row] = [
         {first: title, **{column: cell(own, objective=name) for column, own in columns.items()}}
@@ -27,7 +27,7 @@ def objectives(task: Task) -> None:
         f"{facts['title']}: {facts['score']} {_SPREAD}. Columns are the features, which are frozen "
         f"unless they say otherwise. Step, strength and round are chosen by {labels.RULES[rule]}."
     )
-    if not (grey := select(scores, method="colour_blind")).empty:
+    if not (grey := rows_where(scores, method="colour_blind")).empty:
         caption += f" The same network trained on grey digits reaches {cell(grey)}."
     save_rows(task, rows, 1, caption + _PROBE * ("dfr_s" in _objectives(scores)))
 
@@ -58,7 +58,9 @@ def selection(task: Task) -> None:
 def by_data(task: Task) -> None:
     sets = {each["settings"]["data"]: each for each in labels.evaluations(task)}
     every = _test_scores(task)
-    scores = pd.concat(select(every, data=n, rule=each["main_rule"]) for n, each in sets.items())
+    scores = pd.concat(
+        rows_where(every, data=n, rule=each["main_rule"]) for n, each in sets.items()
+    )
     titles = [each["about"]["title"] for each in sets.values()]
     columns = {
         f"{title if titles.count(title) == 1 else name}, {sets[name]['about']['score']}": name
@@ -80,7 +82,7 @@ def by_data(task: Task) -> None:
 
 
 def _test_scores(task: Task) -> pd.DataFrame:
-    return select(labels.in_percent(task), metric="test_score")
+    return rows_where(labels.in_percent(task), metric="test_score")
 
 
 def _by_features(
@@ -88,7 +90,7 @@ def _by_features(
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     for experiment, suffix in (("frozen", ""), ("unfrozen", ", unfrozen")):
         for method, name in labels.learner_names(facts).items():
-            if not (own := select(scores, experiment=experiment, method=method)).empty:
+            if not (own := rows_where(scores, experiment=experiment, method=method)).empty:
                 yield name + suffix, own
 
 

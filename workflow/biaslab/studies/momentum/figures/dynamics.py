@@ -3,7 +3,7 @@
 import numpy as np
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.report.style import panels
 from biaslab.studies._sweeps.drawing import Look, finish, predicted, sweep
 from biaslab.studies._sweeps.frames import read
@@ -24,12 +24,12 @@ def flow_accuracy(task: Task) -> None:
     cases = [(method, gap) for gap in gaps for method in ("heavy_ball", "nesterov")]
     figure, axes = panels(4, sharey=True, height=2.6)
     for axis, (method, gap) in zip(axes, cases, strict=True):
-        rows = select(runs, follows=method)
+        rows = rows_where(runs, follows=method)
         sweep(axis, rows, "learning_rate", gap, _FLOW_LOOKS, hue="velocity")
         for velocity, order in [("none", 1), ("matched", 2)]:
-            own = select(rows, velocity=velocity)
+            own = rows_where(rows, velocity=velocity)
             smallest = own["learning_rate"].min()
-            level = select(own, learning_rate=smallest)[gap].median()
+            level = rows_where(own, learning_rate=smallest)[gap].median()
             guide = own.assign(guide=level * (own["learning_rate"] / smallest) ** order / 3)
             style = {"linestyle": "--" if order == 1 else ":"}
             predicted(axis, guide, "learning_rate", "guide", f"Slope {order}", **style)
@@ -56,7 +56,7 @@ def escape(task: Task) -> None:
     for axis, methods in zip(
         axes, [list(LOOKS), ["gd_rescaled", "heavy_ball", "nesterov"]], strict=True
     ):
-        shown = select(runs, method=methods)
+        shown = rows_where(runs, method=methods)
         sweep(axis, shown, "scale", "escape_step", LOOKS)
         for _, rows in shown.groupby("method"):
             predicted(axis, rows, "scale", "predicted_step", "Derived slope", linewidth=0.7)

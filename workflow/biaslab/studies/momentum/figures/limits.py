@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.report.style import THEORY, panels
 from biaslab.studies._sweeps.drawing import finish, predicted, sweep
 from biaslab.studies._sweeps.frames import read
@@ -43,7 +43,7 @@ def prediction(task: Task) -> None:
     biases = runs["bias"].unique()
     figure, axes = panels(3, len(biases), height=0.7 + 1.9 * len(biases), sharex=True, sharey=True)
     for axis, (bias, measure) in zip(axes, [(b, m) for b in biases for m in shown], strict=True):
-        sweep(axis, select(runs, bias=bias), "kappa", measure, LOOKS)
+        sweep(axis, rows_where(runs, bias=bias), "kappa", measure, LOOKS)
         axis.set(title=f"{shown[measure]}, φ = {bias:g}", xscale="log", yscale="log")
     for axis in axes[::3]:
         axis.set_ylabel("Relative error")
@@ -58,16 +58,16 @@ def prediction(task: Task) -> None:
 
 
 def predicted_limit(task: Task) -> None:
-    points = select(read(task, "reached", "flow", "theorem", table="points"), bias=1)
+    points = rows_where(read(task, "reached", "flow", "theorem", table="points"), bias=1)
     points = points.assign(
         reached_shift=points["reached"] - points["flow"],
         predicted_shift=points["theorem"] - points["flow"],
     )
-    gd, heavy = select(points, method="gd"), select(points, method="heavy_ball")
+    gd, heavy = rows_where(points, method="gd"), rows_where(points, method="heavy_ball")
     shown = [
-        select(gd, learning_rate=gd["learning_rate"].min()),
-        select(heavy, learning_rate=heavy["learning_rate"].min()),
-        select(heavy, learning_rate=heavy["learning_rate"].max()),
+        rows_where(gd, learning_rate=gd["learning_rate"].min()),
+        rows_where(heavy, learning_rate=heavy["learning_rate"].min()),
+        rows_where(heavy, learning_rate=heavy["learning_rate"].max()),
     ]
     figure, axes = panels(3, height=2.6)
     _scatter(axes[0], shown[0], "gd", "flow", "reached")
@@ -99,13 +99,13 @@ def shrinkage(task: Task) -> None:
         "shrinkage_off_support": "Off the support",
     }
     theory = [f"predicted_{measure}" for measure in shown]
-    runs = select(read(task, "kappa", *shown, *theory, "zero_crossings"), bias=1).dropna(
+    runs = rows_where(read(task, "kappa", *shown, *theory, "zero_crossings"), bias=1).dropna(
         subset="kappa"
     )
     figure, axes = panels(3, height=2.6, sharex=True)
     for axis, (measure, title) in zip(axes, shown.items(), strict=False):
         sweep(axis, runs, "kappa", measure, LOOKS)
-        for _, rows in select(runs, method=["gd", "heavy_ball"]).groupby("method"):
+        for _, rows in rows_where(runs, method=["gd", "heavy_ball"]).groupby("method"):
             predicted(axis, rows, "kappa", f"predicted_{measure}", "The theorem")
         axis.set(title=title, ylabel="Mean of log(ξ/|uv|)", yscale="log")
     sweep(axes[2], runs, "kappa", "zero_crossings", LOOKS)

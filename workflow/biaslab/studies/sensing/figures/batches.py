@@ -1,7 +1,7 @@
 """What the number of measurements does."""
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.report.style import panels
 from biaslab.studies._sweeps.drawing import finish, predicted, sweep
 from biaslab.studies._sweeps.frames import read
@@ -34,7 +34,7 @@ def small_batch(task: Task) -> None:
     sizes, levels = runs["batch_size"].unique(), runs["heterogeneity"].unique()
     figure, axes = panels(len(levels), len(sizes), height=0.6 + 1.7 * len(sizes), sharex=True)
     for axis, (size, level) in zip(axes, [(m, h) for m in sizes for h in levels], strict=True):
-        rows = select(runs, batch_size=size, heterogeneity=level)
+        rows = rows_where(runs, batch_size=size, heterogeneity=level)
         sweep(axis, rows, "learning_rate", "relative_error", LOOKS)
         axis.axhline(1, color="0.4", linestyle=":", linewidth=1, label="U = 0")
         axis.set(title=f"m = {size:g}, M = {level:g}", yscale="log")

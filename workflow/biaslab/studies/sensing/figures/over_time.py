@@ -1,7 +1,7 @@
 """Errors and the parts of U during training."""
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.report.style import panels
 from biaslab.studies._sweeps.drawing import curves, finish, predicted, shades
 from biaslab.studies._sweeps.frames import read
@@ -61,7 +61,7 @@ def quadratic(task: Task) -> None:
     points = read(task, "step", "recovery_error", table="points")
     figure, axes = panels(2, sharey=True)
     for axis, centre in zip(axes, (False, True), strict=True):
-        curves(axis, select(points, centre=centre), "recovery_error", LOOKS)
+        curves(axis, rows_where(points, centre=centre), "recovery_error", LOOKS)
         axis.set(xlabel="Step", title="Centred residuals" if centre else "Plain", yscale="log")
     axes[0].set_ylabel(MEASURES["recovery_error"])
     caption = (

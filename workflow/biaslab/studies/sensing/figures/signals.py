@@ -1,7 +1,7 @@
 """Other shapes of the two signals."""
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.report.style import panels
 from biaslab.studies._sweeps.drawing import finish, in_slots, predicted, sweep
 from biaslab.studies._sweeps.frames import read
@@ -14,7 +14,7 @@ def higher_rank(task: Task) -> None:
     runs = read(task, "recovery_error", "hetero_floor")
     figure, axes = panels(runs["law"].nunique(), sharey=True)
     for axis, law in zip(axes, runs["law"].unique(), strict=True):
-        rows = select(runs, law=law)
+        rows = rows_where(runs, law=law)
         sweep(axis, rows, "rank", "recovery_error", LOOKS)
         predicted(axis, rows, "rank", "hetero_floor", "Derived noise floor")
         axis.set(xlabel="Rank of each signal", title=LAWS[law], yscale="log")

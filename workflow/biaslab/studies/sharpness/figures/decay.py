@@ -3,7 +3,7 @@
 import numpy as np
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.report.style import THEORY, panels
 from biaslab.studies._sweeps.drawing import explain_mark, finish, in_slots, predicted, sweep
 from biaslab.studies._sweeps.frames import read
@@ -41,7 +41,7 @@ def stability(task: Task) -> None:
     runs = read(task, "stability", "feature_ratio")
     figure, (axis,) = panels(height=2.7)
     for method in ("sgd", "label_noise"):
-        rows, look = select(runs, method=method), LOOKS[method]
+        rows, look = rows_where(runs, method=method), LOOKS[method]
         ratios = rows["feature_ratio"].clip(lower=_ROUNDING)
         axis.scatter(
             rows["stability"],
@@ -53,7 +53,7 @@ def stability(task: Task) -> None:
             linewidths=0,
             alpha=0.8,
         )
-        diverged = select(rows, outcome="diverged")["stability"].fillna(0)
+        diverged = rows_where(rows, outcome="diverged")["stability"].fillna(0)
         if not diverged.empty:
             axis.plot(
                 diverged, np.full(len(diverged), 10), "x", color=look.colour, markeredgewidth=0.8

@@ -1,7 +1,7 @@
 """Where the theorem's assumptions end."""
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.report.style import panels
 from biaslab.studies._sweeps.drawing import finish, in_slots, sweep
 from biaslab.studies._sweeps.frames import read
@@ -50,7 +50,7 @@ def many_samples(task: Task) -> None:
     sizes = runs["samples"].unique()
     figure, axes = panels(3, len(sizes), height=0.6 + 1.8 * len(sizes), sharey="col")
     for axis, (size, measure) in zip(axes, [(n, m) for n in sizes for m in shown], strict=True):
-        placed = in_slots(axis, select(named, samples=size), "labels")
+        placed = in_slots(axis, rows_where(named, samples=size), "labels")
         sweep(axis, placed, "slot", measure, LOOKS, joined=False)
         axis.set(ylabel=shown[measure], title=f"n = {size:g}")
     for axis in axes[-3:]:

@@ -1,7 +1,7 @@
 """The collapse during training."""
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.report.style import panels
 from biaslab.studies._sweeps.drawing import curves, finish, shades
 from biaslab.studies._sweeps.frames import read
@@ -52,7 +52,7 @@ def singular_values(task: Task) -> None:
     figure, axes = panels(len(LOOKS), sharey=True, height=2.2)
     for axis, (method, look) in zip(axes, LOOKS.items(), strict=True):
         looks = shades(points["index"], "", look.colour, dark_first=True)
-        curves(axis, select(points, method=method), "value", looks, hue="index", band=False)
+        curves(axis, rows_where(points, method=method), "value", looks, hue="index", band=False)
         axis.set(xlabel="Step", title=look.label, yscale="log")
     axes[0].set_ylabel("Singular values of Z")
     caption = (

@@ -1,7 +1,7 @@
 """How many steps the collapse takes."""
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import select
+from biaslab.report.scores import rows_where
 from biaslab.report.style import panels
 from biaslab.studies._sweeps.drawing import finish, predicted, shades, sweep
 from biaslab.studies._sweeps.frames import read
@@ -11,7 +11,7 @@ from biaslab.studies.sharpness.figures.looks import LOOKS
 
 def time_scale(task: Task) -> None:
     runs = read(task, "tenfold_steps", "predicted_steps", "time_ratio")
-    noisy, sam = select(runs, method="label_noise"), select(runs, method="sam")
+    noisy, sam = rows_where(runs, method="label_noise"), rows_where(runs, method="sam")
     radii = shades(sam["radius"], "1-SAM, ρ", LOOKS["sam"].colour)
     figure, axes = panels(3)
     for axis, measure in [(axes[0], "tenfold_steps"), (axes[2], "time_ratio")]:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import gather, select
+from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import BLUE, PALETTE, THEORY, legend, lines, panels, save_figure
 from biaslab.studies.simplicity.figures.axes import log_axis
 from biaslab.studies.simplicity.figures.colours import COLOURS
@@ -11,7 +11,7 @@ from biaslab.studies.simplicity.labels import DATA, REGIMES, named
 
 
 def ifm_collapse(task: Task) -> None:
-    ranks = select(gather(task, "curves"), metric="by_step/effective_rank")
+    ranks = rows_where(gather(task, "curves"), metric="by_step/effective_rank")
     shown = ranks.assign(data=named(ranks["data"], DATA))
     colours = dict(zip(shown["data"].unique(), (PALETTE[i] for i in (0, 2, 7)), strict=True))
     figure, (over_time, units) = panels(2, height=2.6)
@@ -19,7 +19,7 @@ def ifm_collapse(task: Task) -> None:
     over_time.axhline(1, label="Two-neuron max-margin network", **THEORY)
     over_time.set(xlabel="Step", ylabel="Effective rank of W", ylim=(0, None))
 
-    neurons = select(gather(task, "neurons"), data="ifm")
+    neurons = rows_where(gather(task, "neurons"), data="ifm")
     units.scatter(neurons["weight"], neurons["bias"], s=6, color=BLUE, alpha=0.4, linewidth=0)
     margin, reach = neurons["margin"].iloc[0], neurons["weight"].abs().max()
     if margin >= 1:
@@ -36,7 +36,9 @@ def ifm_collapse(task: Task) -> None:
 
 
 def digits_effective_rank(task: Task) -> None:
-    ranks = select(gather(task, "curves"), metric="by_step/effective_rank", regime=["rich", "lazy"])
+    ranks = rows_where(
+        gather(task, "curves"), metric="by_step/effective_rank", regime=["rich", "lazy"]
+    )
     figure, (axis,) = panels()
     lines(axis, ranks.assign(regime=named(ranks["regime"], REGIMES)), "step", "regime", COLOURS)
     axis.axhline(9, label="Classes − 1", **THEORY)

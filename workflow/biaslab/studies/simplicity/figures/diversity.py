@@ -1,7 +1,7 @@
 """How an ensemble's second member differs from its first."""
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import gather, select
+from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import bars, panels, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
 from biaslab.studies.simplicity.labels import METHODS, named
@@ -13,8 +13,8 @@ _TITLES = {
 
 
 def diversity(task: Task) -> None:
-    scores = select(gather(task), metric=list(_TITLES), regime=["rich", "lazy"])
-    scores = select(scores, predictor="member_1")
+    scores = rows_where(gather(task), metric=list(_TITLES), regime=["rich", "lazy"])
+    scores = rows_where(scores, predictor="member_1")
     methods = named(scores["method"], METHODS)
     names = [
         f"{method}, {regime}" for method, regime in zip(methods, scores["regime"], strict=True)
@@ -22,7 +22,7 @@ def diversity(task: Task) -> None:
     colours = {name: COLOURS[method] for name, method in zip(names, methods, strict=True)}
     figure, axes = panels(2, height=1.8, sharey=True)
     for axis, (metric, title) in zip(axes, _TITLES.items(), strict=True):
-        bars(axis, select(scores.assign(name=names), metric=metric), "name", colours)
+        bars(axis, rows_where(scores.assign(name=names), metric=metric), "name", colours)
         axis.set(xlabel=title, xlim=(0, 100))
     caption = (
         "The second member against the first, on test rows. Look for OrthoP's member making "

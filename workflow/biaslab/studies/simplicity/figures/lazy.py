@@ -3,14 +3,14 @@
 import pandas as pd
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import gather, select
+from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import THEORY, legend, lines, panels, ramp, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
 
 
 def lazy_margin(task: Task) -> None:
-    changes = select(gather(task), metric="p_perp_pc")
-    trained, exact = select(changes, finder="planted"), select(changes, method="exact_ntk")
+    changes = rows_where(gather(task), metric="p_perp_pc")
+    trained, exact = rows_where(changes, finder="planted"), rows_where(changes, method="exact_ntk")
     figure, (axis,) = panels()
     lines(
         axis,
@@ -36,14 +36,14 @@ def ntk_logits(task: Task) -> None:
         "logit_negative": "x = (−γ, ±1, …, ±1)",
         "logit_positive": "x = (+γ, 0, …, 0)",
     }
-    logits = select(gather(task), metric=list(titles))
+    logits = rows_where(gather(task), metric=list(titles))
     dimensions = logits["dimension"].unique()
     colours = ramp("viridis", len(dimensions))
     figure, axes = panels(2, sharey=True)
     for axis, (metric, title) in zip(axes, titles.items(), strict=True):
         axis.axhline(0, color="0.7", linewidth=0.8)
         for dimension, colour in zip(dimensions, colours, strict=True):
-            rows = select(logits, metric=metric, dimension=dimension)
+            rows = rows_where(logits, metric=metric, dimension=dimension)
             style = {**THEORY, "color": colour, "linewidth": 1.3}
             axis.plot(rows["margin"], rows["value"], label=f"d = {dimension:,}", **style)
         axis.set(xlabel="Margin γ of the linear coordinate", title=title)

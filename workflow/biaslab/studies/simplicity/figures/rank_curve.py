@@ -3,7 +3,7 @@
 from matplotlib.ticker import MaxNLocator
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import gather, select
+from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import THEORY, legend, lines, panels, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
 from biaslab.studies.simplicity.labels import FINDERS, REGIMES, named
@@ -11,14 +11,14 @@ from biaslab.studies.simplicity.labels import FINDERS, REGIMES, named
 
 def rank_curve(task: Task) -> None:
     scores = gather(task)
-    curves = select(scores, metric="val_p_perp_pc")
+    curves = rows_where(scores, metric="val_p_perp_pc")
     params = [source.record["spec"]["params"] for source in task.inputs.values()]
     threshold = next(each["threshold"] for each in params if "threshold" in each)
     trained = set(scores["regime"])
     regimes = {name: title for name, title in REGIMES.items() if name in trained}
     figure, axes = panels(len(regimes), height=2.6, sharey=True)
     for axis, (regime, title) in zip(axes, regimes.items(), strict=True):
-        rows = select(curves, regime=regime)
+        rows = rows_where(curves, regime=regime)
         shown = rows.assign(finder=named(rows["finder"], FINDERS))
         lines(axis, shown, "rank", "finder", COLOURS, markersize=2.5)
         axis.set(xlabel="Rank k of P", ylabel="P⊥-pC (%)", title=title)

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import gather, select
+from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import legend, lines, panels, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
 from biaslab.studies.simplicity.figures.shuffled import method_bars
@@ -13,7 +13,7 @@ _NOISES = {"gaussian": "Noise σ / s on the network's input", "image_noise": "No
 
 
 def effective_rank(task: Task) -> None:
-    ranks = select(gather(task, "curves"), metric="by_step/effective_rank")
+    ranks = rows_where(gather(task, "curves"), metric="by_step/effective_rank")
     figure, (axis,) = panels()
     lines(axis, ranks.assign(regime=named(ranks["regime"], REGIMES)), "step", "regime", COLOURS)
     axis.set(xlabel="Step", ylabel="Effective rank of W", ylim=(0, 1.05 * ranks["value"].max()))
@@ -26,16 +26,16 @@ def effective_rank(task: Task) -> None:
 
 
 def robustness(task: Task) -> None:
-    scores = select(answers(gather(task)), corruption=["none", *_NOISES])
+    scores = rows_where(answers(gather(task)), corruption=["none", *_NOISES])
     kinds = [kind for kind in _NOISES if (scores["corruption"] == kind).any()] or ["gaussian"]
     cells = [(regime, kind) for regime in scores["regime"].unique() for kind in kinds]
     columns = min(len(cells), 2)
     rows = len(cells) // columns
     figure, axes = panels(columns, rows, height=0.5 + 2.1 * rows, sharey=True)
     for axis, (regime, kind) in zip(axes, cells, strict=True):
-        own = select(scores, regime=regime)
-        clean = select(own, corruption="none").assign(level=0.0)
-        both = pd.concat([clean, select(own, corruption=kind)])
+        own = rows_where(scores, regime=regime)
+        clean = rows_where(own, corruption="none").assign(level=0.0)
+        both = pd.concat([clean, rows_where(own, corruption=kind)])
         shown = both.assign(method=named(both["method"], METHODS), value=100 * both["value"])
         lines(axis, shown, "level", "method", COLOURS, wide_first=True)
         axis.set(xlabel=_NOISES[kind], ylabel="Test accuracy (%)", title=REGIMES[regime])
@@ -50,7 +50,7 @@ def robustness(task: Task) -> None:
 
 
 def shuffled(task: Task) -> None:
-    scores = select(gather(task), corruption="shuffled")
+    scores = rows_where(gather(task), corruption="shuffled")
     regimes = scores.groupby("regime", sort=False)
     figure, axes = panels(regimes.ngroups, height=2.2)
     for axis, (regime, rows) in zip(axes, regimes, strict=True):

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import gather, select
+from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import legend, lines, panels, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
 from biaslab.studies.simplicity.labels import METHODS, answers, named
@@ -26,12 +26,12 @@ _LOOK_FOR = {
 def robustness(task: Task) -> None:
     scores = answers(gather(task))
     experiment = scores["experiment"].iloc[0]
-    scores = select(scores, data=experiment, regime="rich")
-    clean = select(scores, corruption="none")
+    scores = rows_where(scores, data=experiment, regime="rich")
+    clean = rows_where(scores, corruption="none")
     kinds = [kind for kind in _AXES if (scores["corruption"] == kind).any()]
     figure, axes = panels(len(kinds), height=2.8 if len(kinds) > 1 else 2.4, sharey=True)
     for axis, kind in zip(axes, kinds, strict=True):
-        rows = pd.concat([clean.assign(level=0.0), select(scores, corruption=kind)])
+        rows = pd.concat([clean.assign(level=0.0), rows_where(scores, corruption=kind)])
         shown = rows.assign(method=named(rows["method"], METHODS), value=100 * rows["value"])
         lines(axis, shown, "level", "method", COLOURS, wide_first=True)
         axis.set(xlabel=_AXES[kind], ylabel="Test accuracy (%)")
@@ -40,4 +40,4 @@ def robustness(task: Task) -> None:
         f"Rich networks on corrupted test rows ({experiment}); s is the root mean variance of the "
         f"training features. {_LOOK_FOR[experiment]}"
     )
-    save_figure(task, figure, select(scores, corruption=["none", *kinds]), caption)
+    save_figure(task, figure, rows_where(scores, corruption=["none", *kinds]), caption)

@@ -5,18 +5,18 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import gather, select
+from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import THEORY, bars, lines, panels, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
 from biaslab.studies.simplicity.labels import DATA, METHODS, answers, named
 
 
 def slabs_shuffled(task: Task) -> None:
-    scores = select(gather(task), corruption="shuffled")
+    scores = rows_where(gather(task), corruption="shuffled")
     sets = scores["data"].unique()
     figure, axes = panels(len(sets), height=1.7, sharey=True)
     for axis, name in zip(axes, sets, strict=True):
-        method_bars(axis, select(scores, data=name))
+        method_bars(axis, rows_where(scores, data=name))
         axis.set(title=DATA.get(name, name), xlabel="Shuffled accuracy (%)")
     caption = (
         "Slab data with the simple coordinate shuffled across test rows. Look for ERM at chance "
@@ -27,12 +27,12 @@ def slabs_shuffled(task: Task) -> None:
 
 
 def collage_shuffled(task: Task) -> None:
-    scores = select(gather(task), corruption="shuffled")
+    scores = rows_where(gather(task), corruption="shuffled")
     figure, (methods, rounds) = panels(2, height=2.7)
-    method_bars(methods, select(scores, data="collage"))
+    method_bars(methods, rows_where(scores, data="collage"))
     methods.set_xlabel("Accuracy, easy half shuffled (%)")
 
-    members = select(scores, method="orthop")
+    members = rows_where(scores, method="orthop")
     members = members[members["predictor"].str.startswith("member_")]
     members = members.assign(
         round=members["predictor"].str.removeprefix("member_").astype(int),
@@ -40,7 +40,7 @@ def collage_shuffled(task: Task) -> None:
     )
     variants = {"collage": ("Raw pixels", "o", "-"), "collage_centred": ("Centred", "s", ":")}
     for data, (name, marker, dashes) in variants.items():
-        rows = select(members, data=data).assign(name=name)
+        rows = rows_where(members, data=data).assign(name=name)
         colour = {name: COLOURS["OrthoP"]}
         lines(rounds, rows, "round", "name", colour, marker=marker, linestyle=dashes, markersize=4)
     rounds.axhline(50, label="Chance", **THEORY)
@@ -58,7 +58,7 @@ def collage_shuffled(task: Task) -> None:
 
 
 def method_bars(axis: Axes, scores: pd.DataFrame) -> None:
-    rows = pd.concat([answers(scores), select(scores, method="orthop", predictor="picked")])
+    rows = pd.concat([answers(scores), rows_where(scores, method="orthop", predictor="picked")])
     rows = rows.sort_index()
     methods = named(rows["method"], METHODS)
     endings = rows["predictor"].map({"picked": ", picked", "model": ""})

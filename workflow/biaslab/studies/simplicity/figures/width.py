@@ -1,7 +1,7 @@
 """The two regimes across widths."""
 
 from biaslab.pipeline.task import Task
-from biaslab.report.scores import gather, select
+from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import legend, lines, panels, save_figure
 from biaslab.studies.simplicity.figures.axes import log_axis
 from biaslab.studies.simplicity.figures.colours import COLOURS
@@ -16,12 +16,12 @@ _AXES = {
 
 
 def width_sweep(task: Task) -> None:
-    scores = select(gather(task), metric=list(_AXES))
+    scores = rows_where(gather(task), metric=list(_AXES))
     shown = scores.assign(regime=named(scores["regime"], REGIMES))
     shown.loc[shown["metric"] == "accuracy", "value"] *= 100
     figure, axes = panels(len(_AXES), height=2.1)
     for axis, (metric, label) in zip(axes, _AXES.items(), strict=True):
-        lines(axis, select(shown, metric=metric), "width", "regime", COLOURS)
+        lines(axis, rows_where(shown, metric=metric), "width", "regime", COLOURS)
         log_axis(axis, "x", sorted(scores["width"].unique()))
         axis.set(xlabel="Width", ylabel=label)
     for axis in axes[:3]:
