@@ -1,4 +1,5 @@
 # Copies out of the store, under the names that people open and ask for.
+# update() keeps Snakemake from deleting what is there, which may be the user's.
 for study, kind, folder, endings in export_kinds():
 
     rule:
@@ -8,13 +9,13 @@ for study, kind, folder, endings in export_kinds():
             export_inputs(f"{folder}/{{name}}", endings),
         output:
             shown=report(
-                f"{folder}/{{name}}{endings[0]}",
+                update(f"{folder}/{{name}}{endings[0]}"),
                 caption="caption.rst",
                 category=study,
                 subcategory=kind,
                 labels={"name": "{name}"},
             ),
-            others=[f"{folder}/{{name}}{ending}" for ending in endings[1:]],
+            others=[update(f"{folder}/{{name}}{ending}") for ending in endings[1:]],
         log:
             jobs.log(study, "export", f"{kind}.{{name}}"),
         wildcard_constraints:
@@ -23,26 +24,26 @@ for study, kind, folder, endings in export_kinds():
         conda:
             "../environment.yml"
         params:
-            command=export_command,
+            command=lambda wildcards, output: build.export_command(output),
             caption=export_caption,
         message:
             "export {output.shown}"
         shell:
-            "({params.command}) 2> {log:q}"
+            "{params.command} 2> {log:q}"
 
 
 rule export_page:
     input:
         export_inputs(str(PAGE), [""]),
     output:
-        str(PAGE),
+        update(str(PAGE)),
     log:
         "results/logs/export_page.log",
     localrule: True
     conda:
         "../environment.yml"
     params:
-        command=export_command,
+        command=lambda wildcards, output: build.export_command(output),
     message:
         "export {output}"
     shell:

@@ -1,5 +1,6 @@
 """What reruns, and what does not, through real Snakemake."""
 
+import json
 import os
 import shutil
 import time
@@ -10,6 +11,7 @@ from project import slabs
 SETS = ("lms5", "noisy_lms5", "ms57")
 # A copied project has moved, so MLflow's artifact paths are due for repair.
 ONLY_TRACK = {"track"}
+METRICS = "simplicity/metrics.csv"
 
 
 def trained(methods=("erm", "orthop"), sets=SETS, seeds=(0, 1)):
@@ -84,10 +86,7 @@ def test_a_changed_value_reruns_its_dependants_and_changing_back_restores_the_ex
 
     shutil.rmtree(project.path / ".snakemake")
     assert project.build("results/simplicity/metrics.csv", config=changed) == {}
-    left = {path: path.read_bytes() for path in project.results.glob("simplicity/**/*.*")}
-    assert project.results / "simplicity/metrics.csv" in left
-    assert all(other[str(path.relative_to(project.results))] == left[path] for path in left)
-    assert not (project.results / "report.html").exists()
+    assert project.exports() == original | {METRICS: other[METRICS]}
 
 
 def test_a_new_seed_trains_only_itself_and_matches_its_batched_twin(project):
@@ -189,9 +188,15 @@ def test_damage_is_repaired_and_nothing_downstream_is_recomputed(project):
     shutil.rmtree(project.stored("shared/generate/lms5-*"))
     project.stored("simplicity/train/slabs-erm-ms57-rich-seed0-*/model.safetensors").write_text("")
     project.stored("simplicity/train/slabs-erm-ms57-rich-seed1-*/record.json").write_text("{")
-    (project.results / "simplicity/claims.csv").write_text("edited")
+    claims = project.stored("simplicity/report/claims-*/claims.csv")
+    claims.write_text(claims.read_text().swapcase())
+    (project.results / "simplicity/claims.csv").unlink()
     (project.results / "simplicity/tables/mixing.tex").unlink()
-    assert project.build() == {"generate": {"lms5"}, "train": trained(["erm"], ["ms57"])}
+    assert project.build() == {
+        "generate": {"lms5"},
+        "train": trained(["erm"], ["ms57"]),
+        "report": {"claims"},
+    }
     assert project.exports() == before
 
 
@@ -201,9 +206,19 @@ def test_a_forced_rerun_recomputes_and_reproduces(project):
     assert project.exports() == before
 
 
-def test_exports_of_a_dropped_experiment_go_and_the_users_files_stay(project):
-    mine = project.results / "simplicity/figures/mine.png"
-    mine.write_text("mine")
-    project.build(config={"simplicity": {"experiments": ["ntk"]}})
-    assert {path.stem for path in mine.parent.iterdir()} == {"mine", "ntk_logits"}
+def test_another_configs_exports_stay_and_do_not_pass_as_current(project):
+    (project.results / "simplicity/figures/mine.png").write_text("mine")
+    before = project.exports()
+    said = project.snakemake(
+        "--omit-from", "track", config={"simplicity": {"experiments": ["ntk"]}}
+    )
+    after = project.exports()
+    replaced = {"report.html", METRICS, "simplicity/claims.csv"}
+    assert {name for name in before if after[name] != before[name]} == replaced
     assert set(project.table("metrics")["experiment"]) == {"ntk"}
+    assert b"slabs_shuffled" not in after["report.html"]
+    assert "Replaced what another config (small.yaml) had exported: results/report.html," in said
+    assert "From another config (small.yaml), and left in place: results/simplicity/fig" in said
+    left = set(before) - replaced - {"simplicity/figures/mine.png"}
+    stale = json.loads(project.biaslab("status", "--json"))["stale_exports"]
+    assert stale == {f"results/{name}": "small.yaml" for name in left}

@@ -14,8 +14,10 @@ from safetensors.torch import load_file
 from typer.testing import CliRunner
 
 from biaslab.audit import load_model
+from biaslab.audit._delivery import check_folder
 from biaslab.cli.main import app
 from biaslab.models import Ensemble
+from biaslab.pipeline.export_ledger import own_exports
 from biaslab.pipeline.store import Records, stored_folders
 
 
@@ -68,6 +70,17 @@ def test_it_can_be_published(tmp_path):
     runs = client.search_runs([client.get_experiment_by_name("simplicity").experiment_id])
     kinds = {"experiment": 2, "data": 1, "trial": 4, "failure": 1}
     assert Counter(run.data.tags["kind"] for run in runs) == kinds
+
+
+def test_its_exports_and_its_audits_folder_are_known_as_ours_until_they_are_edited():
+    exports = {path.as_posix() for path in Path("results/simplicity").rglob("*.*")}
+    assert exports and own_exports("tiny.yaml").keys() >= exports
+    check_folder(Path("results/audits/loans"))
+    for path in ("results/simplicity/metrics.csv", "results/audits/loans/model/model.json"):
+        Path(path).write_text("mine")
+    assert exports - own_exports("tiny.yaml").keys() == {"results/simplicity/metrics.csv"}
+    with pytest.raises(ValueError, match=r"model\.json has been edited"):
+        check_folder(Path("results/audits/loans"))
 
 
 def test_prune_does_not_guess_which_config_it_was_built_with():

@@ -71,10 +71,10 @@ def test_status_names_a_real_studys_setting_and_a_deep_module(project):
     }
 
 
-def test_verify_finds_a_flipped_bit_that_sizes_miss(drilled):
+def test_a_flipped_bit_is_found(drilled):
     model = drilled.stored("drill/train/sums-b-seed1-*/w.npy")
     model.write_bytes(model.read_bytes()[:-1] + b"\1")
-    assert stale(drilled) == {}
+    assert stale(drilled)["train_drill b"][0].endswith("w.npy does not match its checksum")
     said = drilled.biaslab("status", "--verify", status=1)
     assert f"{model.parent.name}\n      w.npy does not match its checksum\nDelete" in said
     assert "the stored w.npy does not match" in drilled.biaslab("reproduce", model.parent, status=1)
@@ -87,8 +87,13 @@ def test_prune_keeps_every_current_config_and_removes_only_when_told(drilled):
     current = stored()
     (drilled.path / "other.yaml").write_text("seeds: [0]\ndrill: {size: 7, jobs: [a]}\n")
     drilled.snakemake(*UNTRACKED, configfile="other.yaml")
-    others = stored() - current
     drilled.snakemake(*UNTRACKED, config={"seeds": [5], "drill": {"jobs": ["a"]}})
+    wanted = stored()
+    # Neither --config nor the file says any longer that seed 5 or the size 8 was run.
+    small = (drilled.path / "small.yaml").read_text()
+    (drilled.path / "small.yaml").write_text("seeds: [0]\ndrill: {size: 8, jobs: [a]}\n")
+    drilled.snakemake(*UNTRACKED)
+    (drilled.path / "small.yaml").write_text(small)
     drilled.snakemake(*UNTRACKED)
     (draft := drilled.results / "store/drill/train/.sums-a-seed0-0123.draft99").mkdir()
     (draft / "w.npy").write_bytes(bytes(2_000_000))
@@ -96,14 +101,15 @@ def test_prune_keeps_every_current_config_and_removes_only_when_told(drilled):
 
     said = drilled.biaslab("prune", "--list")
     assert "  small.yaml\n  other.yaml\n" in said and "2.0 MB  in all" in said
-    assert "drill/train: 2 folders" in said and "sums-a-seed5-total" in said
+    assert "drill/train: 2 folders" in said and "sums-a-seed0-total" in said
+    assert "exported for small.yaml, with seeds=[5] drill.jobs=[a] are kept" in said
     assert stored() == before
-    drilled.biaslab("prune", "--delete")
-    assert stored() == current | others
+    drilled.biaslab("prune", "--delete", "--config", "seeds=[9]")
+    assert stored() == wanted
 
     (drilled.path / "other.yaml").write_text("seeds: nonsense\n")
     assert "nothing is pruned" in drilled.biaslab("prune", "--delete", status=1)
-    drilled.biaslab("prune", "--delete", "--configfile", "small.yaml")
+    drilled.biaslab("prune", "--delete", "--only", "--configfile", "small.yaml")
     assert stored() == current
     assert drilled.build() == {} and drilled.totals == totals()
 

@@ -13,6 +13,7 @@ import pytest
 import torch
 from project import Project, slabs
 
+from biaslab.pipeline.store import stamp_as_whole
 from biaslab.studies.registry import STUDIES
 
 
@@ -60,9 +61,11 @@ def run_training_job(project, *options):
     )
 
 
-def test_training_reads_no_test_rows_and_imports_neither_mlflow_nor_snakemake(project):
+def test_training_reads_no_test_rows_and_imports_neither_mlflow_nor_snakemake(project, monkeypatch):
+    monkeypatch.chdir(project.path)
     for path in project.results.glob("store/shared/generate/*/test*.npz"):
         path.write_bytes(np.zeros(path.stat().st_size, np.uint8).tobytes())
+        stamp_as_whole(f"shared/generate/{path.parent.name}")
     done = run_training_job(project, "-X", "importtime")
     assert done.returncode == 0
     assert done.stdout.count("train: ") == 6
@@ -115,6 +118,12 @@ def test_a_wheel_runs_every_experiment_in_an_empty_folder(tmp_path):
     assert Counter(name.split("/")[0] for name in figures) == counts
     assert all(exports[f"{name}.pdf"].startswith(b"%PDF") for name in figures)
     assert all(exports[f"{name}.csv"].count(b"\n") > 1 for name in figures)
+    # A claim whose metric or method has been renamed would be among these.
+    claims = [
+        c for f in empty.glob("results/store/*/*/*/claims.json") for c in json.loads(f.read_text())
+    ]
+    unmeasured = {claim["claim"] for claim in claims if "does not measure" in claim["reason"]}
+    assert unmeasured == {"decay_collapses_weights", "tanh_control"}
     metrics = installed.table("metrics")
     assert list(metrics)[:5] == ["experiment", "method", "seed", "metric", "value"]
     assert metrics["experiment"].nunique() == 7

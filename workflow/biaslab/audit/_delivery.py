@@ -1,16 +1,18 @@
 """Copy a stored audit into the user's folder: `python -m biaslab.audit._delivery SOURCE OUT`.
 
-A ledger there lists what was copied, so that nothing else is ever replaced or deleted.
+A ledger there lists what was copied, so that nothing else is ever replaced or deleted. A file that
+has been edited since is the user's.
 """
 
-import shutil
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from biaslab._errors import UserError, plain_errors
-from biaslab.pipeline.files import checksum, read_json, write_json
+from biaslab.pipeline.copies import StoredFiles, copy_out, plain_checksum
+from biaslab.pipeline.files import read_json, write_json
 from biaslab.pipeline.paths import RESULTS, STORE
 from biaslab.pipeline.store import Record
 
@@ -25,36 +27,32 @@ def check_folder(out: Path, names: Iterable[str] = _ALWAYS_WRITTEN) -> None:
     for name in names:
         path = out / name
         blocked = [folder for folder in path.parents if folder.exists() and not folder.is_dir()]
-        if blocked or (name not in own and (path.exists() or path.is_symlink())):
+        if blocked or (name not in own and os.path.lexists(path)):
+            is_edited = not blocked and name in _listed(out)
+            problem = "has been edited" if is_edited else "exists, and no audit wrote it"
             raise UserError(
-                f"{blocked[0] if blocked else path} exists, and no audit wrote it. Move it away, "
+                f"{blocked[0] if blocked else path} {problem}. Move it away, "
                 "or choose another folder for the output."
             )
 
 
 def is_delivered(record: Record | None, out: Path) -> bool:
-    if record is None or _own(out) != set(record["files"]):
-        return False
-    files = record["files"].items()
-    return all((out / n).is_file() and checksum(out / n) == file["sha256"] for n, file in files)
+    return record is not None and _own(out) == _checksums(record)
 
 
 def deliver(source: Path, out: Path) -> None:
-    names = set(read_json(source / "record.json")["files"])
-    check_folder(out, sorted(names))
-    earlier = _own(out)
+    files = _checksums(read_json(source / "record.json"))
+    check_folder(out, sorted(files))
     try:
-        write_json(out / _LEDGER, {"files": sorted(earlier | names)})
         # First, so that a copy that is cut off leaves no mix of two models.
-        for name in earlier:
-            (out / name).unlink(missing_ok=True)
+        for name in _own(out):
+            (out / name).unlink()
             with suppress(OSError):
                 if (out / name).parent != out:
                     (out / name).parent.rmdir()
-        for name in sorted(names):
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source / name, out / name)
-        write_json(out / _LEDGER, {"files": sorted(names)})
+        write_json(out / _LEDGER, {"files": sorted(files), "checksums": files})
+        for name in sorted(files):
+            copy_out(source, name, out / name)
     except OSError as error:
         raise UserError(
             f"Cannot write into {out}: {error.strerror}. Choose another folder for the output. "
@@ -62,10 +60,23 @@ def deliver(source: Path, out: Path) -> None:
         ) from None
 
 
-def _own(out: Path) -> set[str]:
+def _checksums(record: Record) -> dict[str, str]:
+    return {name: file["sha256"] for name, file in record["files"].items()}
+
+
+def _listed(out: Path) -> list[str]:
     listed = (read_json(out / _LEDGER) or {}).get("files", [])
+    return [n for n in listed if not Path(n).is_absolute() and ".." not in Path(n).parts]
+
+
+def _own(out: Path) -> dict[str, str]:
+    """The checksums of the listed files that are as an audit wrote them."""
+    noted, stored = (read_json(out / _LEDGER) or {}).get("checksums", {}), StoredFiles()
+    found = {name: plain_checksum(out / name) for name in _listed(out)}
     return {
-        name for name in listed if not Path(name).is_absolute() and ".." not in Path(name).parts
+        name: sha256
+        for name, sha256 in found.items()
+        if sha256 and (sha256 == noted.get(name) or stored.run_with(sha256))
     }
 
 

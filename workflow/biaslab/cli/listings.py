@@ -50,7 +50,8 @@ def damage(files: int, damaged: Mapping[str, list[str]]) -> Iterator[str]:
 
 def unused(kept: Sequence["UsedConfig"], found: Sequence["Unused"], each: bool) -> Iterator[str]:
     yield "Keeping what these use:"
-    yield from (f"  {config}" for config in kept)
+    for config in kept:
+        yield f"  {config}" + " (as it read before its file went)" * (not config.has_its_files)
     if not found:
         yield "\nThere is nothing else in the store."
         return

@@ -58,11 +58,14 @@ def prune(
     context: typer.Context,
     delete: Annotated[bool, typer.Option("--delete", "--yes", help="Remove it.")] = False,
     each: Annotated[bool, typer.Option("--list", help="Name every folder.")] = False,
+    only: Annotated[
+        bool, typer.Option("--only", help="Give up the runs of all configs but one.")
+    ] = False,
 ) -> None:
     """Show what no current config uses in the store, and its size. Only --delete removes it.
 
-    Current are the last run's config, every other config file that has been run here and still
-    exists, and the audits. Name a config to keep only that one and the audits.
+    Current are the configs that have been run here, any that you name, and the audits. With
+    --only, they are the one that you name, or else the last run's, and the audits.
     """
     collect_rarely()
     from biaslab.workspace import configs
@@ -71,15 +74,16 @@ def prune(
     with plain_errors():
         _require_store()
         named = _named_config(context)
-        if not (named or configs.remembered()):
+        if not (configs.remembered() or (named and only)):
             raise UserError(
                 "This store does not say which configs it was built with. Name the one to keep, "
-                "as in --configfile config/config.yaml, or run it once more."
+                "as in --only --configfile config/config.yaml, or run it once more."
             )
-        kept = [named, *configs.audits()] if named else configs.current()
+        others = configs.audits() if only else configs.remembered()
+        kept = list({str(used): used for used in [named or configs.latest(), *others]}.values())
         if delete:
             pruning.keep_others_out()
-        unused = pruning.find_unused(kept, print)
+        unused = pruning.find_unused(kept, print, only=only)
         print(*listings.unused(kept, unused, each), sep="\n", flush=True)
         if delete:
             pruning.remove(unused)

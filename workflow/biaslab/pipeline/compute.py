@@ -5,6 +5,7 @@ import pkgutil
 import shutil
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +13,20 @@ from biaslab._errors import UserError
 from biaslab.pipeline import provenance, store
 from biaslab.pipeline.code import code_digests
 from biaslab.pipeline.devices import resolve_device
+from biaslab.pipeline.modes import Originals, denied_by, outside_paths, restrict, watched_paths
 from biaslab.pipeline.outside import content_digest
 from biaslab.pipeline.paths import STORE
-from biaslab.pipeline.resume import checkpoints_of
 from biaslab.pipeline.task import Input, Task
 
 Spec = dict[str, Any]
 
 
 def compute(
-    specs: list[Spec], records: store.Records, forced: Collection[str], sharing: str
+    specs: list[Spec], records: store.Records, forced: Collection[str], sharing: str, log: Path
 ) -> None:
     _import_as_planned(specs[0])
     device = resolve_device(specs[0]["device"], specs[0]["stage"], sharing)
-    tasks = []
+    tasks, originals, denied = [], Originals(), {}
     try:
         for spec in specs:
             if edited := edited_files(spec):
@@ -33,16 +34,21 @@ def compute(
             inputs = _inputs(spec, records)
             tasks.append(make_task(spec, store.new_draft(spec["folder"]), inputs, device))
             if spec["folder"] in forced:
-                shutil.rmtree(checkpoints_of(tasks[-1].folder), ignore_errors=True)
+                shutil.rmtree(store.checkpoints_folder(spec["folder"]), ignore_errors=True)
+            denied[spec["folder"]] = _guard(spec, originals, log)
         started = time.time()
         call(specs[0], tasks)
         timings = {"started": started, "finished": time.time(), "runs_in_batch": len(specs)}
         for spec, task in zip(specs, tasks, strict=True):
+            folder = spec["folder"]
+            denied[folder] |= originals.denied(watched_paths(task.folder))
+            restrict(log, denied[folder])
             store.commit(
                 task.folder,
-                spec["folder"],
+                folder,
                 task.metrics,
                 task.notes,
+                denied[folder],
                 spec=spec,
                 input_digests={role: i.record["digest"] for role, i in task.inputs.items()},
                 timings=timings,
@@ -51,11 +57,16 @@ def compute(
                 versions=provenance.versions(),
                 git_commit=provenance.git_commit(),
             )
-            records.forget(spec["folder"])
-            shutil.rmtree(checkpoints_of(task.folder), ignore_errors=True)
+            records.forget(folder)
+            shutil.rmtree(store.checkpoints_folder(folder), ignore_errors=True)
+            store.stamp_as_whole(folder)  # Last, as a file may have been linked to a checkpoint.
     finally:
         for task in tasks:
+            restrict(log, originals.denied(watched_paths(task.folder)))
             shutil.rmtree(task.folder, ignore_errors=True)
+        for folder in denied:
+            with suppress(OSError):
+                store.checkpoints_folder(folder).rmdir()
 
 
 def make_task(spec: Spec, folder: Path, inputs: dict[str, Input], device: str) -> Task:
@@ -76,6 +87,19 @@ def edited_files(spec: Spec) -> list[str]:
     """Of the outside files whose place the run has under the same role."""
     places = {role: spec["places"][role] for role in spec["files"] if role in spec["places"]}
     return [p for role, p in places.items() if content_digest(Path(p)) != spec["files"][role]]
+
+
+def _guard(spec: Spec, originals: Originals, log: Path) -> int:
+    """Keep the log and the checkpoints from those who may not read the inputs. Returns the mask."""
+    denied = originals.denied(outside_paths(spec))
+    for folder in spec["inputs"].values():
+        denied |= denied_by(STORE / folder)
+    if denied:
+        checkpoints = store.checkpoints_folder(spec["folder"])
+        checkpoints.mkdir(exist_ok=True)
+        restrict(checkpoints, denied)
+        restrict(log, denied)
+    return denied
 
 
 def _import_as_planned(spec: Spec) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from biaslab.pipeline import attempts, provenance, store
 from biaslab.pipeline.attempts import Attempt
 from biaslab.pipeline.lock import locked
+from biaslab.pipeline.modes import denied_by
 from biaslab.pipeline.paths import STORE
 
 
@@ -63,11 +64,13 @@ def _record(attempt: Attempt, cause: str, folder: str) -> None:
             folder,
             metrics={},
             notes={"cause": cause},
+            denied=denied_by(log),
             job={key: getattr(attempt, key) for key in ("study", "stage", "name", "runs")},
             input_digests={},
             timings={"started": attempt.started, "finished": finished},
             versions=provenance.versions(),
             git_commit=provenance.git_commit(),
         )
+        store.stamp_as_whole(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

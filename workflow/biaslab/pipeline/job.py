@@ -31,7 +31,7 @@ def run_job(order: dict[str, Any]) -> None:
 
 
 def _compute_what_is_due(order: dict[str, Any], attempt: attempts.Attempt) -> None:
-    records = store.Records()
+    records = store.Records(restamp=True)
     forced = set(order["forced"])
     again = forced | set(order["outdated"])
     for batch in _batches(order["runs"]):
@@ -40,7 +40,7 @@ def _compute_what_is_due(order: dict[str, Any], attempt: attempts.Attempt) -> No
             print(f"{due[0]['stage']}: {', '.join(spec['name'] for spec in due)}", flush=True)
             attempt.begin([spec["folder"] for spec in due])
             with listening(_journal_of(attempt, due)):
-                compute(due, records, forced, order.get("sharing", "shared"))
+                compute(due, records, forced, order.get("sharing", "shared"), Path(attempt.log))
 
 
 def _batches(specs: list[Spec]) -> list[list[Spec]]:

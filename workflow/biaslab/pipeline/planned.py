@@ -15,9 +15,9 @@ def planned_runs(plans: Mapping[str, Plan]) -> dict[str, Run]:
 class PlannedRecords(Records):
     """It leaves out runs that would now find other outside files, and notes them in `outdated`."""
 
-    def __init__(self, planned: Mapping[str, Run]) -> None:
+    def __init__(self, planned: Mapping[str, Run], *, restamp: bool = False) -> None:
         check_format()
-        super().__init__(self._saw_other_files)
+        super().__init__(self._saw_other_files, restamp=restamp)
         self._planned = planned
         self.outdated: set[str] = set()
 

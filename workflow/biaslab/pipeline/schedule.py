@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from biaslab.pipeline.config import Config
-from biaslab.pipeline.exports import Export, planned_exports, remove_outdated
+from biaslab.pipeline.exports import Export, planned_exports
 from biaslab.pipeline.jobs import Job, group_into_jobs
 from biaslab.pipeline.planned import PlannedRecords, planned_runs
 from biaslab.pipeline.spec import SHARED, Plan, Run, with_inputs
@@ -37,10 +37,10 @@ class Schedule:
         # A workflow that uses this one as a module may rename its rules.
         self._rule_name: Callable[[str], str] = workflow.modifier.modify_rulename
         self._is_module = not workflow.modifier.is_main_snakefile()
-        self._planned = planned_runs(plans)
+        self.planned = planned_runs(plans)
         self._running: dict[str, bool] = {}
         self.wanted: set[str] = set()
-        self.records = PlannedRecords(self._planned)
+        self.records = PlannedRecords(self.planned, restamp=not workflow.output_settings.dryrun)
         # Read everything now, so that bad source or a bad store is reported before any job.
         self._complete = {
             name: all([self.records.current(run.folder) for run in runs])  # noqa: C419
@@ -71,7 +71,7 @@ class Schedule:
     def jobs(self) -> dict[str, Job]:
         """A job holds only the runs that the targets need."""
         dag = self._workflow.dag
-        runs = [*self._planned.values(), self.page]
+        runs = [*self.planned.values(), self.page]
         wanted = [self.exports.get(str(path)) for path in dag.targetfiles]
         # Another workflow's rules may read any exported file.
         if all(wanted) and (wanted or dag.targetrules) and not self._is_module:
@@ -85,7 +85,7 @@ class Schedule:
 
     @cached_property
     def exports(self) -> dict[str, Export]:
-        return planned_exports([*self._planned.values(), self.page])
+        return planned_exports([*self.planned.values(), self.page])
 
     def exported_paths(self, targets: Iterable[str]) -> list[str]:
         return list(planned_exports(run for name in targets for run in self.targets[name][1]))
@@ -95,7 +95,7 @@ class Schedule:
         studies = [name for name, plan in self.plans.items() if not plan.standalone]
         usual = [(study, stage) for study in studies for stage in _OF_EVERY_STUDY]
         shared = [(SHARED, stage) for stage in ("download", "generate", "extract")]
-        planned = [(run.study, run.stage) for run in self._planned.values()]
+        planned = [(run.study, run.stage) for run in self.planned.values()]
         return list(dict.fromkeys([*shared, *usual, *planned, (ALL_STUDIES, "report")]))
 
     def order(self, receipt: str) -> dict[str, Any]:
@@ -133,10 +133,6 @@ class Schedule:
     def describe(self, receipt: str) -> str:
         runs = self.jobs[receipt].runs
         return f"{sum(map(self._must_compute, runs))} of {len(runs)} runs to compute"
-
-    def remove_outdated_exports(self) -> None:
-        if self.has_studies:
-            remove_outdated(self.exports, self._outdated_exports)
 
     @cached_property
     def _uses(self) -> dict[str, set[str]]:

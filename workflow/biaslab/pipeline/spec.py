@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from biaslab.pipeline.code import code_digests
 from biaslab.pipeline.files import digest
 from biaslab.pipeline.outside import content_digest
+from biaslab.pipeline.paths import PACKAGE
 
 if TYPE_CHECKING:  # The publisher reads plans' descriptions without pydantic.
     from biaslab.pipeline.settings import Settings
@@ -117,6 +118,11 @@ class Run:
             "batched": self.batched,
             "inputs": {role: run.folder for role, run in self.inputs.items()},
             "places": {role: str(path) for role, path in self.places.items()},
+            "paths": {
+                role: str(path)
+                for role, path in self.files.items()
+                if not path.is_relative_to(PACKAGE)
+            },
             **self._own_parts,
         }
 

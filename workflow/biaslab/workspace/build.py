@@ -1,30 +1,39 @@
 """One run of the workflow: what the rules ask of it, and what its hooks do."""
 
 import copy
+import shlex
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from biaslab._errors import UserError
-from biaslab.audit._delivery import is_delivered
+from biaslab.audit._delivery import check_folder, is_delivered
 from biaslab.audit._plan import out_folder, unknown_audit
 from biaslab.pipeline import attempts, failures, jobs, slurm, store
 from biaslab.pipeline.audit_settings import PREFIX
 from biaslab.pipeline.disk import DISK_FULL, has_no_room, plain_disk_errors
 from biaslab.pipeline.dispatch import Dispatcher
+from biaslab.pipeline.export_ledger import Origin, begin_exports, own_exports
 from biaslab.pipeline.files import write_json
+from biaslab.pipeline.follow_modes import follow_modes
 from biaslab.pipeline.lock import hold_lock
+from biaslab.pipeline.modes import restrict
 from biaslab.pipeline.outside import remember_checksums
-from biaslab.pipeline.paths import LOGS, PAGE, STORE, TRACKED
+from biaslab.pipeline.paths import LOGS, PAGE, STATE, STORE, TRACKED
+from biaslab.pipeline.planned import PlannedRecords
 from biaslab.pipeline.schedule import Schedule
 from biaslab.pipeline.syntax import remember_sources
 from biaslab.pipeline.targets import unknown_part
 from biaslab.tracking.manifest import MANIFEST, Manifest, make_manifest
 from biaslab.tracking.published import forget_published, is_published
-from biaslab.workspace import configs
+from biaslab.workspace import clashes, configs
+from biaslab.workspace.export_notes import replaced_notes, stale_exports, stale_notes
 from biaslab.workspace.planning import load_plans
+
+_LIVE_LOG = LOGS / "live.log"
 
 
 class Build:
@@ -45,9 +54,18 @@ class Build:
         self._settings = workflow.config_settings.config if is_main else self._overlay
         self.config, plans = load_plans(overlay, self._files, logger.warning)
         self.schedule = Schedule(self.config, plans, workflow, ancient)
+        if not workflow.output_settings.dryrun:
+            follow_modes(self.schedule.planned)  # Now, as a run with nothing to do calls no hook.
         self.dispatcher = Dispatcher(self.schedule, workflow, logger.warning)
         self._deliveries: dict[str, list[Any]] = {}
         self._watcher: subprocess.Popen[bytes] | None = None
+        self._exports_before: dict[str, Origin] | None = None
+        self._current_exports: set[str] = set()
+
+    def export_command(self, paths: Sequence[str]) -> str:
+        exports = [self.schedule.exports[path] for path in paths]
+        words = [word for each in exports for word in (each.run.folder, each.file, each.path)]
+        return shlex.join([*self._python, "biaslab.pipeline.export_job", *words])
 
     def delivery_inputs(self, audit: str) -> list[Any]:
         if audit not in self._deliveries:
@@ -86,7 +104,9 @@ class Build:
                 settings.status_command, settings.init_seconds_before_status_checks
             )
         with plain_disk_errors():
+            clashes.refuse_blocked([STATE, STORE])
             hold_lock()
+            exports, own = self._claim_paths()
             store.write_format()
             failures.collect()
             attempts.remove_old_journals()
@@ -94,7 +114,9 @@ class Build:
             remember_sources()
             configs.remember(self._overlay, self._files, self._settings)
             receipts = self.dispatcher.write_orders()
-            self.schedule.remove_outdated_exports()
+            if self.schedule.has_studies:
+                begin_exports(str(configs.latest()), own, exports)
+                self._exports_before = own
             write_json(MANIFEST, self._manifest, indent=None)
             if self.schedule.is_forced("track", TRACKED):
                 forget_published()
@@ -105,6 +127,8 @@ class Build:
         causes = list(self.dispatcher.causes)
         with suppress(OSError):  # On a full disk the markers stay, for the next run.
             causes += failures.collect()
+        with suppress(OSError):
+            self._finish()
         if "disk" in causes or has_no_room():
             self._logger.error(DISK_FULL)
         elif causes:
@@ -112,13 +136,50 @@ class Build:
             self._logger.error("`biaslab status` lists what failed. A rerun keeps finished work.")
 
     def after_success(self) -> None:
+        self._finish()
         for name, settings in self.config.audits.items():
             if (report := out_folder(name, settings) / "report.html").is_file():
                 self._logger.info(f"The audit {name} is in {report}.")
-        if PAGE.is_file() and self.schedule.has_studies:
+        if str(PAGE) in self._current_exports:
             self._logger.info(
                 f"Open {PAGE}, or browse the runs with `biaslab ui` (`make ui` in a clone)."
             )
+
+    def _claim_paths(self) -> tuple[list[str], dict[str, Origin]]:
+        """The exports that this run will write, and those that are ours now."""
+        schedule, exports, logs = self.schedule, list[str](), list[str]()
+        for job in self._workflow.dag.needrun_jobs():
+            outputs = list(map(str, job.output))
+            exported = [path for path in outputs if path in schedule.exports]
+            exports += exported
+            # A workflow that uses this one as a module has jobs of its own.
+            if exported or any(Path(path).is_relative_to(STATE) for path in outputs):
+                logs += map(str, job.log)
+            if self.config.live_after is not None and outputs and outputs[0] in schedule.jobs:
+                logs.append(str(_LIVE_LOG))
+            for audit, settings in self.config.audits.items():
+                if jobs.receipt("audit", "export", audit) in outputs:
+                    check_folder(out_folder(audit, settings))
+        own = own_exports(str(configs.latest()), exports) if schedule.has_studies else {}
+        clashes.claim(exports, own, logs)
+        return exports, own
+
+    def _finish(self) -> None:
+        schedule = self.schedule
+        # A run that has watched its files anew may have found them less readable.
+        denied = follow_modes(schedule.planned, everywhere=bool(schedule.records.outdated))
+        for log in self._workflow.logger_manager.get_logfile():  # It quotes failed jobs' logs.
+            restrict(Path(log), denied)
+        if self._exports_before is None:
+            return
+        config = str(configs.latest())
+        own = own_exports(config)
+        stale = stale_exports(own, schedule.exports, PlannedRecords(schedule.planned))
+        self._current_exports = own.keys() - stale.keys()
+        for note in replaced_notes(self._exports_before, own, config):
+            self._logger.warning(note)
+        for note in stale_notes(stale, config):
+            self._logger.warning(note)
 
     @cached_property
     def _manifest(self) -> Manifest:
@@ -127,7 +188,7 @@ class Build:
     def _start_watcher(self, after: float) -> None:
         """In a session of its own, so that it outlives a kill and can close its MLflow runs."""
         LOGS.mkdir(parents=True, exist_ok=True)
-        with (LOGS / "live.log").open("w") as log:
+        with _LIVE_LOG.open("w") as log:
             self._watcher = subprocess.Popen(
                 [*self._python, "biaslab.tracking.watcher", str(after)],
                 stdin=subprocess.PIPE,  # It closes when this process ends, however it does.

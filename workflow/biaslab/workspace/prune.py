@@ -1,29 +1,35 @@
 """Find what no current config uses in the store, and remove it when told to."""
 
+import re
 import shutil
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from biaslab._errors import UserError
 from biaslab.pipeline import attempts
+from biaslab.pipeline.config import Config
+from biaslab.pipeline.export_ledger import own_exports, replaced_runs
 from biaslab.pipeline.files import read_json
 from biaslab.pipeline.lock import hold_lock
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.planned import planned_runs
 from biaslab.pipeline.spec import Run
 from biaslab.pipeline.store import (
+    added_files,
     check_format,
     read_record,
     read_unchecked,
     stored_folders,
-    without_key,
+    stored_runs,
 )
 from biaslab.pipeline.targets import named_targets, page_run
 from biaslab.tracking.manifest import MANIFEST
-from biaslab.workspace.configs import UsedConfig
+from biaslab.workspace.away import Spec, made_from_absent
+from biaslab.workspace.configs import UsedConfig, latest
 from biaslab.workspace.planning import load_plans
+
+_LEFTOVER = re.compile(r"\.(?P<name>.*-[0-9a-f]+)\.(?:(?P<resume>resume)|draft\d+|replaced\d+)")
 
 
 @dataclass(frozen=True)
@@ -35,15 +41,27 @@ class Unused:
     bytes: int
 
 
-def find_unused(configs: Iterable[UsedConfig], say: Callable[[str], object]) -> list[Unused]:
+def find_unused(
+    configs: Iterable[UsedConfig], say: Callable[[str], object], *, only: bool = False
+) -> list[Unused]:
+    """Unless `only` these configs count, the runs behind any config's exports are kept too."""
     check_format()
+    # Reading a record refuses a later format, which is not ours to judge.
+    stored = {f: record["spec"] for f in stored_runs() if (record := read_unchecked(f))}
+    loaded = [_load(used) for used in configs]
+    planned = [run for _, runs in loaded for run in runs]
+    away = made_from_absent(
+        stored, planned, [config for config, _ in loaded] if only else None, say
+    )
+    used = {run.folder for run in planned}
     # The last report may be on some of the studies only, and then no plan names it.
-    used = {(read_json(MANIFEST) or {}).get("page", "")}
-    for config in configs:
-        used |= _planned_folders(config, say)
+    used.add((read_json(MANIFEST) or {}).get("page", ""))
+    used |= _with_inputs(away, stored)
+    if not only:
+        used |= _behind_exports(used, stored, say)
     at_work = {run for attempt in attempts.marked() if attempt.is_running() for run in attempt.runs}
-    unused = [STORE / folder for folder in stored_folders() if not _is_used(folder, used)]
-    unused += [path for path in STORE.glob("*/*/.*") if _is_leftover(path, used, at_work)]
+    unused = [STORE / f for f in stored_folders() if not _is_used(f, used) and _is_ours(f, say)]
+    unused += [p for p in STORE.glob("*/*/.*") if _is_leftover(p, used, at_work, bool(away))]
     return [Unused(path, path.parent.relative_to(STORE).as_posix(), _size(path)) for path in unused]
 
 
@@ -60,72 +78,73 @@ def keep_others_out() -> None:
 def remove(unused: Iterable[Unused]) -> None:
     for each in unused:
         try:
-            if each.path.is_symlink():
-                each.path.unlink()
-            else:
-                shutil.rmtree(each.path)
+            shutil.rmtree(each.path)
         except OSError as error:
             raise UserError(
                 f"Cannot remove {error.filename}: {error.strerror}. Check its permissions."
             ) from None
 
 
-def _planned_folders(used: UsedConfig, say: Callable[[str], object]) -> set[str]:
+def _load(used: UsedConfig) -> tuple[Config, list[Run]]:
     try:
         config, plans = load_plans(used.overlay(), warn=lambda text: None)
     except UserError as error:
         raise UserError(
             f"Cannot tell what {used} uses, so nothing is pruned. {error}\n"
-            "Correct that, or name the config to keep with --configfile."
+            "Correct that, or name the one config to keep with --only --configfile."
         ) from None
-    runs = planned_runs(plans)
     page = page_run(config, plans, named_targets(plans).values())
-    return {*runs, page.folder, *_made_from_missing_files(runs.values(), say)}
+    return config, [*planned_runs(plans).values(), page]
 
 
-def _made_from_missing_files(runs: Iterable[Run], say: Callable[[str], object]) -> set[str]:
-    """A file that has moved, or whose disk is away, leaves keys unknown. So these go by name."""
-    namesakes = defaultdict(list)
-    for folder in stored_folders():
-        namesakes[without_key(folder)].append(folder)
-    unknown: set[str] = set()
-    missing: set[Path] = set()
-    for run in runs:
-        gone = _missing_files(run, namesakes[without_key(run.folder)])
-        if gone or any(source.folder in unknown for source in run.inputs.values()):
-            unknown.add(run.folder)
-        missing |= gone
-    for path in sorted(missing):
-        say(f"{path} is missing, so every run that may have been made from it is kept.")
-    return {folder for planned in unknown for folder in namesakes[without_key(planned)]}
+def _behind_exports(
+    used: set[str], stored: Mapping[str, Spec], say: Callable[[str], object]
+) -> set[str]:
+    """The runs behind the files in results/, and behind those that another config has replaced."""
+    ends = {config: set(runs.values()) for config, runs in replaced_runs().items()}
+    for origin in own_exports(str(latest())).values():
+        ends.setdefault(origin.config, set()).add(origin.run)
+    kept = {config: _with_inputs(runs, stored) - used for config, runs in ends.items()}
+    for config in filter(kept.get, kept):
+        say(f"The runs behind what was exported for {config} are kept. --only gives them up.")
+    return set().union(*kept.values())
 
 
-def _missing_files(run: Run, namesakes: list[str]) -> set[Path]:
-    """Those that were there for a stored run of the same name."""
-    return {
-        path
-        for role, path in run.files.items()
-        if not path.exists()
-        for record in map(read_unchecked, namesakes)
-        if record and record["spec"]["files"].get(role)
-    }
+def _with_inputs(folders: set[str], stored: Mapping[str, Spec]) -> set[str]:
+    found: set[str] = set()
+    while folders := (folders & stored.keys()) - found:
+        found |= folders
+        folders = {source for folder in folders for source in stored[folder]["inputs"].values()}
+    return found
 
 
 def _is_used(folder: str, used: set[str]) -> bool:
     if folder in used:
         return True
-    record = read_unchecked(folder)  # It refuses a later format, which is not ours to judge.
+    record = read_unchecked(folder)
     # A failure's log is of use while its run is still wanted and missing.
     failed_at = record["job"]["runs"] if record and "job" in record else []
     return any(run in used and read_record(run) is None for run in failed_at)
 
 
-def _is_leftover(path: Path, used: set[str], at_work: set[str]) -> bool:
+def _is_ours(folder: str, say: Callable[[str], object]) -> bool:
+    """Not a link, a user's copy of a run, or a run to which they have added a file."""
+    recorded = (read_unchecked(folder) or {}).get("spec", {}).get("folder", folder)
+    if (STORE / folder).is_symlink() or recorded != folder:
+        return False
+    if added := added_files(folder):
+        say(f"biaslab did not write {added[0]}, so its folder is kept.")
+    return not added
+
+
+def _is_leftover(path: Path, used: set[str], at_work: set[str], is_any_away: bool) -> bool:
     """A killed job's draft, or the checkpoints of a run that nobody will resume."""
-    run = (path.parent.relative_to(STORE) / path.stem.removeprefix(".")).as_posix()
-    if path.suffix == ".resume":
-        return run not in used
-    return path.suffix.startswith((".draft", ".replaced")) and run not in at_work
+    match = _LEFTOVER.fullmatch(path.name)
+    if not match or path.is_symlink() or not path.is_dir():
+        return False
+    run = (path.parent.relative_to(STORE) / match["name"]).as_posix()
+    # Checkpoints have no record to say what they were made from.
+    return not (run in used or is_any_away) if match["resume"] else run not in at_work
 
 
 def _size(folder: Path) -> int:

@@ -155,7 +155,7 @@ def _differences(record: Record, again: Record, folder: Path) -> Iterator[str]:
             yield f"{name}: {file_difference(stored, folder / name)}"
     yield from value_differences("metric", record["metrics"], again["metrics"])
     yield from value_differences("note", record["notes"], again["notes"])
-    damaged = store.damaged_files(record["spec"]["folder"], record, checksums=True)
+    damaged = store.damaged_files(record["spec"]["folder"], record)
     yield from (f"the stored {name} {problem}" for name, problem in damaged.items())
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from biaslab._errors import UserError
 from biaslab.pipeline import attempts, failures
 from biaslab.pipeline.attempts import CAUSES, job_id
+from biaslab.pipeline.export_ledger import own_exports
 from biaslab.pipeline.exports import planned_exports
 from biaslab.pipeline.files import read_json
 from biaslab.pipeline.jobs import Job, group_into_jobs
@@ -15,7 +16,8 @@ from biaslab.pipeline.store import damaged_files, read_unchecked, stored_folders
 from biaslab.pipeline.targets import named_targets, page_run
 from biaslab.tracking.manifest import MANIFEST
 from biaslab.tracking.published import is_published
-from biaslab.workspace.configs import UsedConfig
+from biaslab.workspace.configs import UsedConfig, latest
+from biaslab.workspace.export_notes import stale_exports, stale_notes
 from biaslab.workspace.planning import load_plans
 from biaslab.workspace.reasons import Reasons
 
@@ -36,11 +38,15 @@ class JobStatus:
 
 @dataclass(frozen=True)
 class Status:
-    """`old_exports` are stored, but their copies are missing or differ."""
+    """`old_exports` are stored, but their copies are missing or differ.
+
+    `stale_exports` are files that are not this config's results, with the config that wrote each.
+    """
 
     config: str
     jobs: list[JobStatus]
     old_exports: list[str]
+    stale_exports: dict[str, str]
     is_published: bool
     notes: list[str]
 
@@ -67,11 +73,14 @@ def status_of(used: UsedConfig, audits: list[UsedConfig]) -> Status:
         planned[page.folder] = page
     jobs = group_into_jobs(planned.values()).values()
     exports = planned_exports(run for run in planned.values() if records.current(run.folder))
+    stale = stale_exports(own_exports(str(latest())), exports, records)
+    notes += stale_notes(stale, str(used))
     manifest = read_json(MANIFEST)
     return Status(
         str(used),
         [_job_status(job, records, reasons, attempted) for job in jobs],
         [path for path, export in exports.items() if not export.is_current(records)],
+        stale,
         manifest is None or is_published(manifest, records),
         notes,
     )
@@ -86,7 +95,7 @@ def verify() -> tuple[int, dict[str, list[str]]]:
             damaged[folder] = ["record.json is missing or cut off"]
         else:
             files += len(record["files"])
-            problems = damaged_files(folder, record, checksums=True)
+            problems = damaged_files(folder, record)
             damaged[folder] = [f"{name} {problem}" for name, problem in problems.items()]
     return files, {str(STORE / folder): found for folder, found in damaged.items() if found}
 
