@@ -32,7 +32,7 @@ def baseline(model: Any, processor: Any, images: list[Any], steps: int) -> np.nd
 
 def case(device: str) -> Case:
     if find_spec("transformers") is None:
-        raise Unavailable("It needs transformers: pip install 'biaslab[backbones]'.")
+        raise Unavailable("It needs transformers: pip install 'transformers>=5,<6'.")
     from biaslab.models._checkpoint import hub_folder
 
     try:

@@ -118,6 +118,26 @@ def test_images_are_shown_and_their_model_stands_alone(tmp_path):
     assert right[70:].mean() == summary["methods"][summary["chosen"]]["accuracy"] > 0.8
 
 
+def test_dim_images_of_16_bits_are_learnt_and_their_copies_stay_together(tmp_path):
+    rng = np.random.default_rng(0)
+    (tmp_path / "scans").mkdir()
+    stripes = rng.integers(10, 40, (40, 32, 32)) + 80 * (np.arange(32) // 8 % 2)[:, None]
+    frame = pd.DataFrame({"path": [f"scans/{n}.png" for n in range(160)], "y": np.arange(160) % 2})
+    for row, path in enumerate(frame["path"]):
+        pixels = stripes[row % 40].T if row % 2 else stripes[row % 40]
+        Image.fromarray(pixels.astype(np.uint16)).save(tmp_path / path)
+    backbone = str(write_tiny_resnet(tmp_path / "backbone"))
+    finished = audit(tmp_path, frame, label="y", image="path", backbone=backbone)
+    test = pd.read_parquet(finished.stored["rows"] / "about.parquet")["test"]
+    assert test.sum() == 32 and test.groupby(test.index % 40).nunique().eq(1).all()
+    assert finished.summary["methods"]["erm"]["accuracy"] == 1
+    model, files = load_model(finished.folder), [tmp_path / path for path in frame["path"][:8]]
+    assert model.predict(files).tolist() == [0, 1] * 4
+    eight_bits = [Image.fromarray(np.asarray(Image.open(file)).astype(np.uint8)) for file in files]
+    for images in (eight_bits, list(map(Image.open, files))):
+        np.testing.assert_allclose(model.predict_proba(images), model.predict_proba(files))
+
+
 def test_texts_can_go_through_an_encoder(tmp_path):
     frame, backbone = reviews(80), write_tiny_text_encoder(tmp_path / "backbone")
     options = {"label": "label", "text": "text", "split": "split", "group": "style"}

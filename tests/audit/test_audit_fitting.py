@@ -15,7 +15,7 @@ from biaslab.audit._fitting import fit_methods
 from biaslab.audit._judge import Judge
 from biaslab.audit._learners import category_ranks, fit_linear, fit_trees
 from biaslab.audit._scorer import Scorer, combine
-from biaslab.audit._splits import deal_folds
+from biaslab.data.splitting.draws import deal_folds
 
 
 def design_of(table):
@@ -59,7 +59,7 @@ def test_categories_are_ordered_by_their_share_of_a_class():
 
 
 def test_a_table_is_scaled_clipped_and_flagged():
-    state = fit_encoder(pd.DataFrame({"n": [1, 3, np.nan], "c": ["a", "b", None]}))
+    state = fit_encoder(pd.DataFrame({"n": [1, 3, np.nan] * 2, "c": ["a", "b", None] * 2}))
     new = pd.DataFrame({"n": [3, 99, np.nan], "c": ["b", "unseen", None]})
     expected = [[1, 0, 0, 1, 0], [1, 0, 0, 0, 0], [0, 1, 0, 0, 1]]
     np.testing.assert_array_equal(encode(state, new).linear, expected)
@@ -67,7 +67,7 @@ def test_a_table_is_scaled_clipped_and_flagged():
 
 def test_stored_words_give_scikit_learns_tfidf():
     texts = ["a good film", "good good plot", "bad film, good plot", "bad plot", "bad bad film"]
-    expected = TfidfVectorizer(min_df=3, sublinear_tf=True).fit(texts).transform(["good new film"])
+    expected = TfidfVectorizer(min_df=2, sublinear_tf=True).fit(texts).transform(["good new film"])
     found = encode(fit_encoder(texts), ["good new film"]).linear
     np.testing.assert_allclose(found.toarray(), expected.toarray(), atol=1e-6)
 
@@ -78,18 +78,10 @@ def test_groups_weigh_the_same_except_those_of_a_few_rows():
     np.testing.assert_allclose(totals / totals[0], [1, 1, 0.2])
 
 
-def test_folds_divide_each_group_and_no_unit():
-    groups, units = np.repeat([0, 1], [190, 10]), np.arange(200) // 2
-    folds = deal_folds(groups, units, seed=0)
-    assert pd.crosstab(groups, folds).to_numpy().tolist() == [[38] * 5, [2] * 5]
-    assert (folds[::2] == folds[1::2]).all()
-    assert (folds != deal_folds(groups, units, seed=1)).any()
-
-
 def test_held_out_scores_come_from_fits_that_never_saw_the_row():
     rng = np.random.default_rng(0)
     design, y = design_of(rng.normal(size=(200, 400))), rng.integers(2, size=200)
-    candidates = Candidates(design, y, y, deal_folds(y, np.arange(200), 0))
+    candidates = Candidates(design, y, y, deal_folds(y, np.arange(200), 5, rng))
     recipe = Recipe("rows", "linear", 300)
     assert (candidates.final(recipe)(design).argmax(1) == y).all()
     assert (candidates.held_out(recipe).argmax(1) == y).mean() < 0.62

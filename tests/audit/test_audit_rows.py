@@ -1,5 +1,6 @@
 """Splits, related rows, and the message for each kind of bad input."""
 
+import json
 import pickle
 
 import numpy as np
@@ -8,8 +9,8 @@ import pytest
 from audits import plan, shortcut_table
 from typer.testing import CliRunner
 
-from biaslab.audit._launch import audit_name
-from biaslab.audit._related import copies
+from biaslab.audit._launch import validated
+from biaslab.audit._names import audit_name, default_name
 from biaslab.audit._rows import read_rows
 from biaslab.cli.main import app
 
@@ -49,14 +50,6 @@ def test_rows_that_share_an_id_stay_together_and_the_id_is_no_input(frame):
     assert "person" not in rows.table
 
 
-def test_a_text_and_its_edit_are_related_but_a_template_is_not():
-    rng = np.random.default_rng(0)
-    texts = [" ".join(f"w{word}" for word in rng.integers(2000, size=30)) for _ in range(100)]
-    labels = copies([*texts, texts[3] + " not", texts[7], *["Thank you"] * 50], edited=True)
-    assert np.flatnonzero(labels >= 0).tolist() == [3, 7, 100, 101]
-    assert labels[3] == labels[100] != labels[7] == labels[101]
-
-
 def test_rows_without_a_label_are_counted(frame):
     frame.loc[[4, 9], "label"] = None
     rows = rows_of(frame)
@@ -75,6 +68,7 @@ def test_rows_without_a_label_are_counted(frame):
     ],
 )
 def test_classes_keep_the_type_that_pandas_would_give_them(frame, labels, file, values):
+    frame.attrs["typed"] = file.endswith("parquet")
     found = rows_of(frame.assign(label=labels * 100), file=file).facts["values"]
     assert (found, list(map(type, found))) == (values, list(map(type, values)))
 
@@ -102,6 +96,11 @@ def test_classes_keep_the_type_that_pandas_would_give_them(frame, labels, file, 
         ("--label label --features objects.npy", "pickles are never loaded"),
         ("--label label --features pickled.npy", "pickles are never loaded"),
         ("--label label --features absent.npy", "do not exist"),
+        ("--label label --kind noise", "takes COLUMN=KIND"),
+        ("--label label --kind noise=nubmer", "Did you mean number?"),
+        ("--label label --kind noize=code", "Did you mean 'noise'?"),
+        ("--label label --kind noise=code --kind noise=text", "as code and as text"),
+        ("--label label --kind label=number", "category or code"),
         ("--label label --out mine", "no audit wrote it"),
         ("--label label --out rows.csv", "no audit wrote it"),
         ("--label label --out results", "biaslab's own"),
@@ -127,7 +126,7 @@ def test_bad_input_gets_one_message_before_any_job(frame, tmp_path, arguments, m
 
 def test_too_many_combinations_of_groups_are_refused():
     row = np.arange(1600)
-    frame = pd.DataFrame({"label": row % 2, "a": row // 40, "b": row % 40}).astype(str) + "x"
+    frame = "x" + pd.DataFrame({"label": row % 2, "a": row // 40, "b": row % 40}).astype(str)
     with pytest.raises(ValueError, match="1,600 combinations, and the limit is 1,000"):
         rows_of(frame, group=["a", "b"])
 
@@ -139,10 +138,41 @@ def test_a_table_of_only_texts_says_which_flag_to_use():
 
 
 @pytest.mark.parametrize(
-    ("text", "name"), [("Über Loans (2)", "uber_loans_2"), ("2024", "rows_2024"), ("表", "rows")]
+    ("text", "name"), [("Über Loans (2)", "uber_loans_2"), ("2024", "rows_2024")]
 )
 def test_names_suit_targets_and_mlflow(text, name):
     assert audit_name(text) == name
+
+
+def test_a_default_name_never_passes_to_another_file_or_label(frame, tmp_path):
+    def name(file, label="y", **more):
+        return default_name(validated({"file": file, "label": label, **more}))
+
+    files = ["loans.2023.csv", "loans.2024.csv.gz", "贷款.csv", "客户.csv", "v1.2", "loans.xlsx"]
+    names = list(map(name, files))
+    assert names[:2] + names[4:] == ["loans_2023", "loans_2024", "v1_2", "loans"]
+    assert names[2] != names[3]
+    (folder := tmp_path / "results/audits/loans").mkdir(parents=True)
+    audited = {"file": "loans.csv", "label": "y"}
+    (folder / "summary.json").write_text(json.dumps({"audited": audited}))
+    assert name("./loans.csv", group="region") == name(str(tmp_path / "loans.csv")) == "loans"
+    assert name("old/loans.csv") == name("loans.xlsx") == name("loans.csv", "z") == "loans_2"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "audit a.csv --label y --text a --text b",
+        "audit a.csv --label y --label=z",
+        "audit a.csv --label y --predictions a --group g --predictions b",
+        "predict model a.csv --out a --out b",
+        "ui --port 1 --port 2",
+        "run -n --forcerun a --forcerun b",
+    ],
+)
+def test_a_flag_that_is_given_twice_is_refused(arguments, frame):
+    result = CliRunner().invoke(app, arguments.split())
+    assert result.exit_code == 2 and "is given 2 times" in result.output
 
 
 def test_a_key_changes_only_from_the_stage_that_a_setting_touches(frame):

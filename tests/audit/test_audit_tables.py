@@ -169,7 +169,7 @@ def test_predict_refuses_with_the_cause_and_loses_nothing(repaired, tmp_path):
     shutil.copytree(repaired.folder / "model", model)
     (model / "model.safetensors").write_bytes(b"cut")
     assert "is damaged" in predict(model, file, "--out", out).output
-    (model / "model.json").write_text('{"format": 2}')
+    (model / "model.json").write_text('{"format": 3}')
     assert "Upgrade biaslab" in predict(model, file, "--out", out).output
     assert file.read_text() == "cores,noise\n1,2\n" and not out.exists()
 

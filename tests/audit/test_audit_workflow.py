@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import mlflow
@@ -15,8 +16,10 @@ import yaml
 from drills import wait_for
 
 from biaslab.audit import run_audit
-from biaslab.audit._api import _save_frame
-from biaslab.data._table_files import read_table
+from biaslab.audit._frames import save_frame
+from biaslab.audit._launch import validated
+from biaslab.audit._names import default_name
+from biaslab.tables.reading import read_table
 
 SOURCE = str(Path(__file__).parents[2] / "workflow")
 LABEL, OUT = "paid (%)", "an {odd} $out"
@@ -52,9 +55,10 @@ def ran(tmp_path_factory, frame):
     (folder / "results/.pipeline").mkdir(parents=True)
     (folder / "results/report.html").write_text("a study's")
     (folder / "results/.pipeline/exports.json").write_text('["results/report.html"]')
-    _save_frame(frame, folder / "results/frames/loans.parquet")
-    options = ["--label", LABEL, "--group", "side", "--out", OUT]
-    return folder, biaslab(folder, "audit", "results/frames/loans.parquet", *options)
+    with chdir(folder):
+        file = save_frame(frame, LABEL)
+    options = ["--label", LABEL, "--group", "side", "--out", OUT, "--name", "loans"]
+    return folder, biaslab(folder, "audit", str(file), *options)
 
 
 def test_the_command_shows_progress_and_a_summary_and_leaves_studies_alone(ran):
@@ -93,7 +97,8 @@ def test_a_frame_shares_the_cache_and_gets_lost_files_back(ran, frame, monkeypat
 
 def test_the_config_names_the_same_audit(ran):
     folder, _ = ran
-    entry = {"file": "results/frames/loans.parquet", "label": LABEL, "group": "side"}
+    file = min(folder.glob("results/frames/*"), key=lambda path: path.stat().st_mtime)
+    entry = {"file": str(file.relative_to(folder)), "label": LABEL, "group": "side"}
     audits = {"loans": entry | {"out": OUT}, "second": entry | {"method": "erm"}}
     (folder / "mine.yaml").write_text(yaml.safe_dump({"audits": audits}))
     targets = ["audit_loans", "audit_second"]
@@ -112,6 +117,19 @@ def test_a_job_that_fails_gives_its_own_message(ran, frame, monkeypatch):
         run_audit(frame, LABEL, group="side", name="other", method="blind_trees")
 
 
+def test_a_later_audit_takes_neither_the_name_nor_the_model_of_an_earlier(ran, frame, monkeypatch):
+    monkeypatch.chdir(ran[0])
+    first = run_audit(frame, LABEL, group="side")
+    page, flipped = first.report.read_text(), frame.assign(**{LABEL: 1 - frame[LABEL]})
+    later = validated({"file": str(save_frame(flipped, LABEL)), "label": LABEL})
+    assert (first.folder.name, default_name(later, LABEL)) == ("paid", "paid_2")
+    second = run_audit(flipped, LABEL, group="side", name="paid")
+    assert first.report.read_text() == page != second.report.read_text()
+    assert (
+        first.model.score(frame, frame[LABEL]) > 0.9 > 0.1 > second.model.score(frame, frame[LABEL])
+    )
+
+
 def test_the_workflow_ends_by_itself_if_the_command_is_killed(tmp_path):
     talker = "import time\nfor _ in range(10): print('Job 1: track', flush=True); time.sleep(0.1)"
     command = [sys.executable, "-c", f"{talker}\nopen('ended', 'w')"]
@@ -125,14 +143,16 @@ def test_the_workflow_ends_by_itself_if_the_command_is_killed(tmp_path):
     wait_for((tmp_path / "ended").exists)
 
 
-def test_any_frame_can_be_saved(tmp_path):
+def test_any_frame_can_be_saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     columns = {
         0: [1, "two", None],
         "when": pd.to_datetime(["2024-01-02", None, "2024-03-04"]),
         "kind": pd.Categorical(["a", None, "b"]),
         "count": pd.array([1, None, 3], "Int64"),
     }
-    _save_frame(pd.DataFrame(columns, index=[5, 5, 7]).assign(x=1.5), tmp_path / "rows.parquet")
-    read = read_table(tmp_path / "rows.parquet", ["0"])
+    file = save_frame(pd.DataFrame(columns, index=[5, 5, 7]).assign(x=1.5), "kind")
+    assert file.stat().st_mode & 0o777 == 0o600
+    read = read_table(file, ["0"])
     assert read.iloc[0, [0, 2, 3]].tolist() == ["1", "a", 1]
     assert read["when"].iloc[2].startswith("2024-03-04")

@@ -1,6 +1,8 @@
 """The Corpus type, its files and its images."""
 
 import shutil
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from biaslab.data._corpus_files import open_split, save_corpus
 from biaslab.data._images import read_image
 from biaslab.data.corpus import Corpus, Examples
 from biaslab.data.loading import load_corpus
+from biaslab.data.own import image_folder
 
 
 def test_a_cap_keeps_shares_and_a_row_of_every_group():
@@ -93,3 +96,35 @@ def test_an_unreadable_image_is_named(tmp_path):
     for name, reason in {**reasons, "signed.tif": "between 0 and 1"}.items():
         with pytest.raises(UserError, match=f"{name}.*{reason}"):
             read_image(tmp_path / name)
+
+
+def write_deep_colour_png(path, values):
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = struct.pack(">IIBBBBB", *values.shape[1::-1], 16, 2, 0, 0, 0)
+    lines = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(lines)) + chunk(b"IEND", b"")
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
+
+
+@pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.parametrize("white", [255, 4095, 65535])
+def test_images_of_16_bits_share_one_scale_that_suits_the_bits_in_use(white, colour, tmp_path):
+    rng, expected = np.random.default_rng(0), {}
+    for number in range(10):
+        (tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
+        name = f"{'ab'[number % 2]}/{number}.png"
+        shown = rng.integers(10, 30 + 20 * number, (8, 8, 3 if colour else 1))
+        expected[name], values = np.broadcast_to(shown, (8, 8, 3)), np.rint(shown * white / 255)
+        if colour:
+            write_deep_colour_png(tmp_path / name, values)
+        else:
+            Image.fromarray(values[..., 0].astype(np.uint16)).save(tmp_path / name)
+    save_corpus(image_folder(tmp_path), tmp_path / "saved")
+    for split in ("train", "val", "test"):
+        images = open_split(tmp_path / "saved", split, tmp_path, labels=False)
+        for name, image in zip(images.paths, images, strict=True):
+            np.testing.assert_array_equal(image, expected[name])

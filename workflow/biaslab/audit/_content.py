@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 from biaslab.audit._files import find_images, open_table
-from biaslab.data._cells import cells_of
+from biaslab.audit._stored import SURVEY
+from biaslab.data._image_survey import survey_images
 from biaslab.data._inputs import ImageFiles, Texts
 from biaslab.data.corpus import Corpus, Examples
 from biaslab.pipeline.task import Task
 from biaslab.studies._corpora.generate import store_corpus
+from biaslab.tables.cells import cells_of
 
 
 def store_content(task: Task) -> None:
@@ -19,7 +21,9 @@ def store_content(task: Task) -> None:
     inputs: Any
     if params["kind"] == "image":
         root, paths = find_images(frame, column, params["file"], params.get("root"))
-        inputs = ImageFiles(root, paths)
+        survey = survey_images(root, paths)
+        np.savez(task.folder / SURVEY, **vars(survey))
+        inputs = ImageFiles(root, paths, survey.white)
     else:
         root, inputs = None, Texts(cells_of(frame[column]).by_row())
     rows = Examples(inputs, np.zeros(len(frame), np.int64))

@@ -1,6 +1,10 @@
-"""Turn tables, texts and vectors into matrices. An encoder's whole state is JSON."""
+"""Turn tables, texts and vectors into matrices. An encoder's whole state is JSON.
+
+That state is saved with the model, so it holds only values that several unrelated rows share.
+"""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +13,12 @@ import pandas as pd
 from scipy import sparse
 
 from biaslab._errors import UserError
+from biaslab._words import words_of
 
 MOST_LEVELS = 200
 MOST_WORDS = 50_000
 _BINS = 128
+_SHARED_BY = 5
 
 State = dict[str, Any]
 
@@ -43,15 +49,18 @@ class Design:
         return max(float(np.square(values).sum(dtype=np.float64)) / len(self), 1e-12)
 
 
-def fit_encoder(inputs: Any) -> State:
-    """`inputs` is a typed table, an n × d array, or a list of texts."""
+def fit_encoder(inputs: Any, units: np.ndarray | None = None) -> State:
+    """`inputs` is a typed table, an n × d array, or a list of texts. Related rows share a unit."""
+    units = np.arange(len(inputs)) if units is None else np.unique(units, return_inverse=True)[1]
+    # Among a few dozen rows, a value that a tenth of them have is not rare.
+    fewest = int(np.clip((units.max() + 1) // 10, 2, _SHARED_BY))
     if isinstance(inputs, pd.DataFrame):
-        return {"kind": "table", "columns": [_column(inputs[name]) for name in inputs]}
+        return {"kind": "table", "columns": [_column(inputs[n], units, fewest) for n in inputs]}
     if isinstance(inputs, np.ndarray):
         mean, spread = inputs.mean(0, np.float64), inputs.std(0, np.float64)
         scale = np.where(spread > 1e-6 * spread.max(), spread, np.maximum(spread.max(), 1))
         return {"kind": "vectors", "mean": mean.tolist(), "scale": scale.tolist()}
-    return _words(inputs)
+    return _words(inputs, units, fewest)
 
 
 def encode(state: State, inputs: Any) -> Design:
@@ -61,23 +70,41 @@ def encode(state: State, inputs: Any) -> Design:
     if state["kind"] == "vectors":
         mean, scale = (np.array(state[key], np.float32) for key in ("mean", "scale"))
         return Design((np.asarray(inputs, np.float32) - mean) / scale)
-    vectorizer = _vectorizer(vocabulary=state["words"])
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    # Models of format 1 were fitted on scikit-learn's own words.
+    analyzer = words_of if state.get("any_script") else "word"
+    vectorizer = TfidfVectorizer(
+        analyzer=analyzer, vocabulary=state["words"], sublinear_tf=True, dtype=np.float32
+    )
     vectorizer.idf_ = np.array(state["idf"], np.float32)
     return Design(vectorizer.transform(inputs))
 
 
-def _column(values: pd.Series) -> State:
+def _column(values: pd.Series, units: np.ndarray, fewest: int) -> State:
     state: State = {"name": values.name, "has_gaps": bool(values.isna().any())}
+    once = values[~pd.DataFrame({"unit": units, "value": values.array}).duplicated().to_numpy()]
     if values.dtype.kind != "f":
-        counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        return state | {"levels": counts.index[:MOST_LEVELS].tolist()}
-    known = values.dropna().to_numpy() if values.notna().any() else np.zeros(1)
-    edges = np.unique(known)
-    if len(edges) > _BINS:
-        edges = np.unique(np.quantile(known, np.linspace(0, 1, _BINS), method="lower"))
+        counts = once.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        levels = counts.index[counts >= fewest][:MOST_LEVELS].tolist()
+        return state | {"levels": levels, "has_gaps": state["has_gaps"] or not levels}
+    known = np.sort(once.dropna().to_numpy())
+    known = known if len(known) >= fewest else np.zeros(fewest)
     size = max(np.abs(known).max(), 1e-300)  # So that squares of huge values stay finite.
     mean, spread = size * (known / size).mean(), size * (known / size).std()
-    return state | {"edges": edges.tolist(), "mean": float(mean), "scale": float(spread) or 1.0}
+    edges = _edges(known, fewest).tolist()
+    return state | {"edges": edges, "mean": float(mean), "scale": float(spread) or 1.0}
+
+
+def _edges(ordered: np.ndarray, fewest: int) -> np.ndarray:
+    """The values or their quantiles. A rare one gives way to the mean of its run of `fewest`."""
+    _, firsts, counts = np.unique(ordered, return_index=True, return_counts=True)
+    places = firsts
+    if len(firsts) > _BINS:
+        places = np.linspace(0, len(ordered) - 1, _BINS).astype(int)
+    runs = np.minimum(np.arange(len(ordered)) // fewest, len(ordered) // fewest - 1)
+    means = np.bincount(runs, ordered / np.bincount(runs)[runs])[runs]
+    return np.unique(np.where(np.repeat(counts, counts) >= fewest, ordered, means)[places])
 
 
 def _table_design(columns: list[State], table: pd.DataFrame) -> Design:
@@ -124,18 +151,21 @@ def _categories(column: State, values: pd.Series) -> tuple[np.ndarray, Any]:
     return np.where(known, codes, np.nan), one_hot
 
 
-def _words(texts: Sequence[str]) -> State:
-    for fewest in (3, 1):
-        try:
-            vectorizer = _vectorizer(min_df=fewest, max_features=MOST_WORDS).fit(texts)
-        except ValueError:
-            continue
-        words = vectorizer.get_feature_names_out().tolist()
-        return {"kind": "words", "words": words, "idf": vectorizer.idf_.tolist()}
-    raise UserError("The training texts hold no words. Check their column, or give a backbone.")
+def _words(texts: Sequence[str], units: np.ndarray, fewest: int) -> State:
+    from sklearn.feature_extraction.text import CountVectorizer
 
-
-def _vectorizer(**options: Any) -> Any:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    return TfidfVectorizer(sublinear_tf=True, dtype=np.float32, **options)
+    shared, rows = np.zeros(0, int), np.arange(len(texts))
+    with suppress(ValueError):  # No text has a word.
+        counts = (vectorizer := CountVectorizer(analyzer=words_of)).fit_transform(texts)
+        by_unit = sparse.csr_matrix((np.ones(len(rows)), (units, rows))) @ counts
+        shared = np.flatnonzero(by_unit.getnnz(0) >= fewest)
+    if not len(shared):
+        raise UserError(
+            f"No word occurs in {fewest} unrelated training texts. Check their column, add rows, "
+            "or give a backbone."
+        )
+    commonest = np.argsort(-np.ravel(counts.sum(0))[shared], kind="stable")[:MOST_WORDS]
+    kept = np.sort(shared[commonest])
+    idf = 1 + np.log((1 + len(rows)) / (1 + counts.getnnz(0)[kept]))
+    words = vectorizer.get_feature_names_out()[kept].tolist()
+    return {"kind": "words", "any_script": True, "words": words, "idf": idf.tolist()}

@@ -17,10 +17,9 @@ from biaslab.audit._encoders import encode
 from biaslab.audit._reliance import scorer_reliance
 from biaslab.audit._scores import compare_groups, score_methods
 from biaslab.audit._slices import Slice, failing_slices
-from biaslab.audit._stored import SCHEMA, load_about, load_inputs, load_table
+from biaslab.audit._stored import load_about, load_inputs, load_schema, load_table
 from biaslab.audit._suspects import examine
 from biaslab.audit._trained import load_encoder, load_scorer, returned_method
-from biaslab.data._schema import Schema
 from biaslab.pipeline.task import Task
 
 _COLUMNS_SHOWN = 12
@@ -77,9 +76,8 @@ class _Evaluation:
         table = self._table
         if self._task.params["kind"] != "table":
             table = pd.concat([table, self._clusters()], axis=1)
-        schema = Schema.from_json((self._task.inputs["rows"].folder / SCHEMA).read_text("utf-8"))
-        dates = [name for name, kind in schema.kinds.items() if kind == "date"]
-        return failing_slices(table, self._y, self._answers == self._y, self._judged, dates)
+        kinds = load_schema(self._task).kinds
+        return failing_slices(table, self._y, self._answers == self._y, self._judged, kinds)
 
     def describe(self, found: Slice) -> dict[str, Any]:
         tested = found.members[self._test]
@@ -137,7 +135,9 @@ class _Evaluation:
 
     def _leaning(self, table: pd.DataFrame) -> dict[str, Any]:
         rows, target = self._imitated
-        return asdict(examine(table[rows], target, self.about["unit"].to_numpy()[rows], self._seed))
+        # Test rows have no block, and are here only to imitate the user's model.
+        blocks = self.about["unit" if self._test[rows].any() else "block"].to_numpy()
+        return asdict(examine(table[rows], target, blocks[rows], self._seed))
 
     def _word_suspects(self, words: list[str]) -> list[dict[str, str]]:
         rows, target = self._imitated

@@ -8,57 +8,32 @@ import numpy as np
 import pandas as pd
 
 from biaslab._errors import UserError
+from biaslab.audit._vectors import open_vectors
 from biaslab.data._columns import image_files
-from biaslab.data._table_files import read_table
-
-MAX_WIDTH = 20_000
-MAX_NUMBERS = 500_000_000
+from biaslab.tables.reading import read_table
 
 
-def open_table(options: Mapping[str, Any], wanted: Sequence[str]) -> pd.DataFrame:
+def open_table(options: Mapping[str, Any], wanted: Sequence[str], **more: bool) -> pd.DataFrame:
     """`options` has `file`, and may say how it is written."""
-    how = {key: options.get(key) for key in ("separator", "encoding", "sheet")}
-    return read_table(Path(options["file"]), wanted, names=options.get("columns"), **how)
+    how: Any = {key: options.get(key) for key in ("separator", "encoding", "sheet")} | more
+    names = list(dict.fromkeys(wanted))
+    return read_table(Path(options["file"]), names, names=options.get("columns"), **how)
 
 
-def open_vectors(path: str | Path, rows: int | None = None) -> np.ndarray:
-    """A memory-mapped n × d array. Objects are refused, since loading them would unpickle."""
-    try:
-        vectors = np.lib.format.open_memmap(path, "r")
-    except FileNotFoundError:
-        raise UserError(f"The features {path} do not exist. Check the path.") from None
-    except (OSError, ValueError, EOFError):
+def open_with_vectors(
+    options: Mapping[str, Any], wanted: Sequence[str]
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table and its `features`, which may or may not have a row for each of its empty ones."""
+    frame, vectors = open_table(options, wanted), open_vectors(options["features"])
+    rows = len(frame)
+    if len(vectors) > rows:
+        frame = open_table(options, wanted, keep_empty=True)
+    if len(vectors) != len(frame):
         raise UserError(
-            f"{path} is not a whole .npy file of numbers, and pickles are never loaded. "
-            "Save one n × d array of floats with numpy.save."
-        ) from None
-    check_vectors(vectors, str(path))
-    if rows not in (None, len(vectors)):
-        raise UserError(
-            f"{path} has {len(vectors):,} rows and the table has {rows:,}. "
+            f"{options['features']} has {len(vectors):,} rows and the table has {rows:,}. "
             "Give one row of features for each row of the table, in the same order."
         )
-    return vectors
-
-
-def check_vectors(vectors: np.ndarray, origin: str) -> None:
-    if vectors.ndim != 2 or not vectors.shape[1] or vectors.dtype.kind not in "fiub":
-        raise UserError(
-            f"{origin} must be an n × d array of numbers, not {vectors.dtype} of shape "
-            f"{vectors.shape}. Give one row of features for each example."
-        )
-    if vectors.shape[1] > MAX_WIDTH or vectors.size > MAX_NUMBERS:
-        raise UserError(
-            f"{origin} is {len(vectors):,} × {vectors.shape[1]:,}, and the limits are "
-            f"{MAX_WIDTH:,} features and {MAX_NUMBERS:,} numbers. Use fewer rows or features."
-        )
-    largest = np.finfo(np.float32).max
-    for start in range(0, len(vectors), 4096):
-        if len(bad := np.flatnonzero(~(np.abs(vectors[start : start + 4096]) <= largest).all(1))):
-            raise UserError(
-                f"{origin} holds NaN or infinite values, first in row {start + bad[0] + 1}. "
-                "Fill them in, or remove those rows."
-            )
+    return frame, vectors
 
 
 def find_images(

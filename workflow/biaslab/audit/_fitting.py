@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from biaslab._streams import stream
 from biaslab.audit._candidates import Candidates
 from biaslab.audit._encoders import State, encode, fit_encoder
 from biaslab.audit._repairs import Blend, Comparison, choose
 from biaslab.audit._scorer import Scorer
-from biaslab.audit._splits import deal_folds
+from biaslab.data.splitting.draws import deal_folds
 
 # The score of a class that no training row has.
 _NEVER = -1e4
+_MANY_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,20 @@ def fit_methods(
     units: np.ndarray,
     *,
     classes: int,
+    blocks: np.ndarray | None = None,
     group_columns: Collection[str] = (),
     seed: int = 0,
 ) -> Fitted:
-    """Without an `attribute`, the choice is class balance, and XRM is fitted beside it."""
-    encoder = fit_encoder(inputs)
+    """Without an `attribute`, the choice is class balance, and XRM is fitted beside it.
+
+    No fold divides a block, which by default is a unit of related rows.
+    """
+    encoder = fit_encoder(inputs, units)
     design = encode(encoder, inputs)
     present, y = np.unique(y, return_inverse=True)
     groups = y if attribute is None else y * (attribute.max() + 1) + attribute
-    folds = deal_folds(groups, units, seed)
+    count, rng = 3 if len(y) > _MANY_ROWS else 5, stream(seed, "folds")
+    folds = deal_folds(groups, units if blocks is None else blocks, count, rng)
     names = [column["name"] for column in encoder.get("columns", ())]
     hidden = [index for index, name in enumerate(names) if name in group_columns]
     comparison = Comparison(Candidates(design, y, groups, folds, hidden=hidden, seed=seed))
@@ -66,6 +73,5 @@ def fit_methods(
 
 def _for_all_classes(scorer: Scorer, present: np.ndarray, classes: int) -> Scorer:
     spread = np.eye(classes, dtype=np.float32)[present]
-    forests = tuple(replace(forest, outputs=forest.outputs @ spread) for forest in scorer.forests)
-    bias = scorer.bias @ spread + _NEVER * (1 - spread.sum(0))
-    return Scorer(scorer.weight @ spread, bias, forests)
+    wide = scorer.onto(spread)
+    return replace(wide, bias=wide.bias + _NEVER * (1 - spread.sum(0)))

@@ -10,7 +10,7 @@ from biaslab._streams import stream
 from biaslab.audit._axes import principal_axes
 from biaslab.audit._candidates import balanced
 from biaslab.audit._encoders import Design
-from biaslab.data._splitting import stratified_sample
+from biaslab.data.splitting.draws import stratified_sample
 from biaslab.methods.rows import LabelledRows
 from biaslab.methods.schedule import Schedule
 from biaslab.methods.xrm import train_xrm

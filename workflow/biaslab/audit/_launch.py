@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 from pydantic import ValidationError
 
@@ -20,9 +19,10 @@ from biaslab.models._checkpoint import require_transformers
 from biaslab.pipeline import jobs
 from biaslab.pipeline.audit_settings import AUDITS_ONLY, PREFIX, AuditSettings
 from biaslab.pipeline.config_errors import explain
-from biaslab.pipeline.paths import LOGS
+from biaslab.pipeline.files import read_json
+from biaslab.pipeline.paths import LOGS, STORE
 from biaslab.pipeline.snakemake_command import SNAKEMAKE
-from biaslab.tracking.manifest import last_configured_uri
+from biaslab.tracking.manifest import MANIFEST, last_configured_uri
 
 _STEPS = {
     "download_shared": "Downloading the backbone",
@@ -37,15 +37,6 @@ _STEPS = {
 _STARTED = re.compile(r"Job \d+: (\w+)(?: (\w+): ([1-9])?)?")
 _FAILED = re.compile(r"Error in rule (\w+):")
 _LINES_SHOWN = 15
-
-
-def audit_name(text: str) -> str:
-    """Fit for a target, a folder and an MLflow experiment."""
-    words = re.findall(
-        r"[a-z0-9]+", normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
-    )
-    name = "_".join(words)[:60]
-    return name if name[:1].isalpha() else f"rows_{name}".rstrip("_")
 
 
 def validated(options: Mapping[str, Any]) -> AuditSettings:
@@ -75,6 +66,11 @@ def launch(name: str, settings: AuditSettings, say: Callable[[str], object]) -> 
         path.write_text(json.dumps(config), encoding="utf-8")
         _follow([*SNAKEMAKE, PREFIX + name, f"--configfile={path}"], name, out, say)
     return out
+
+
+def stored_folder(name: str) -> Path:
+    """Where the store has the files of the audit that was just launched."""
+    return STORE / read_json(MANIFEST)["studies"][PREFIX + name]["runs"][-1]["folder"]
 
 
 def _check_rows(settings: AuditSettings) -> None:

@@ -15,15 +15,16 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from biaslab._errors import UserError
+from biaslab.audit._classes import as_array, from_json
 from biaslab.audit._encoders import encode
-from biaslab.audit._files import check_vectors
 from biaslab.audit._scorer import Scorer
-from biaslab.data._cells import cells_of
-from biaslab.data._column_names import positions
-from biaslab.data._images import read_image
-from biaslab.data._schema import Schema
+from biaslab.audit._vectors import check_vectors
+from biaslab.tables.categories import Categories
+from biaslab.tables.cells import cells_of
+from biaslab.tables.names import positions
+from biaslab.tables.schema import Schema
 
-FORMAT = 1
+FORMAT = 2
 ABOUT, ARRAYS, BACKBONE = "model.json", "model.safetensors", "backbone"
 _ROWS_AT_ONCE = 50_000
 _BATCH = 32
@@ -43,9 +44,9 @@ class AuditedModel(ClassifierMixin, BaseEstimator):
         self._about, self._scorer = _read(Path(folder))
         self.method_: str = self._about["method"]
         self.kind_: str = self._about["kind"]
-        values = self._about["classes"]
-        is_uniform = len(set(map(type, values))) == 1 and not isinstance(values[0], str)
-        self.classes_ = np.array(values, None if is_uniform else object)
+        self.classes_ = as_array(list(map(from_json, self._about["classes"])))
+        spellings = tuple(self._about["spellings"])
+        self._categories = Categories(spellings, self._about["matching"])
         if self.kind_ != "features":
             self.feature_names_in_ = np.array(self._about["columns"], object)
         self.n_features_in_ = len(self._about["columns"] or self._scorer.weight)
@@ -56,6 +57,18 @@ class AuditedModel(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """Each row's class, as the label had it."""
         return self.classes_[self._scores(X).argmax(1)]
+
+    def predict_as_written(self, X: Any) -> np.ndarray:
+        """Each row's class, as the text that the audited file had for it."""
+        return np.array(self._categories.spellings, object)[self._scores(X).argmax(1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. `y` is read as the audited labels were, so it may be of any type."""
+        cells, predicted = cells_of(y), self._scores(X).argmax(1)
+        if len(cells.codes) != len(predicted):
+            raise UserError(f"There are {len(predicted):,} rows but {len(cells.codes):,} labels.")
+        right = self._categories.codes(cells)[cells.codes] == predicted
+        return float(np.average(right, weights=sample_weight))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """n × classes. Except for ERM, these assume equally common classes or groups."""
@@ -87,7 +100,7 @@ class AuditedModel(ClassifierMixin, BaseEstimator):
             raise UserError(
                 f"This model takes a data frame with named columns, not {type(rows).__name__}."
             )
-        table = Schema.from_json(json.dumps(self._about["schema"])).apply(rows)
+        table = Schema.from_json(self._about["schema"]).apply(rows)
         for note in table.attrs.pop("notes"):
             warnings.warn(note, stacklevel=5)
         return table.reset_index(drop=True)
@@ -105,13 +118,20 @@ class AuditedModel(ClassifierMixin, BaseEstimator):
     def _features(self, items: list[Any]) -> np.ndarray:
         import torch
 
+        from biaslab.data._images import as_rgb, deep_values, read_image
         from biaslab.models.backbone import backbone_inputs
+
+        def opened(image: Any) -> Any:
+            if isinstance(image, str | Path):
+                return read_image(Path(image), self._about["white"])
+            is_pillow = hasattr(image, "getbands")
+            return as_rgb(deep_values(image), self._about["white"]) if is_pillow else image
 
         batches = []
         for start in range(0, len(items), _BATCH):
             batch = items[start : start + _BATCH]
             if self.kind_ == "image":
-                batch = [read_image(Path(i)) if isinstance(i, str | Path) else i for i in batch]
+                batch = list(map(opened, batch))
             with torch.no_grad():
                 source = backbone_inputs(self._backbone, batch)
                 batches.append(self._backbone(source.batch(np.arange(len(batch)))).numpy())
@@ -145,6 +165,9 @@ def _read(folder: Path) -> tuple[dict[str, Any], Scorer]:
         )
     try:
         about = json.loads((folder / ABOUT).read_bytes())
+        if about["format"] == 1:
+            spellings = list(map(str, about["classes"]))
+            about |= {"spellings": spellings, "matching": "loose", "white": 65535}
         if about["format"] <= FORMAT:
             return about, Scorer.from_arrays(load_file(folder / ARRAYS))
     except (OSError, ValueError, KeyError, TypeError, SafetensorError):

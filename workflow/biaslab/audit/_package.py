@@ -1,30 +1,38 @@
 """Put the returned model into a folder that biaslab and MLflow can both load."""
 
-import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from biaslab.audit._encoders import encode
+from biaslab.audit._encoders import State, encode
 from biaslab.audit._model import BACKBONE, save_model
 from biaslab.audit._result import Result
-from biaslab.audit._stored import SCHEMA
+from biaslab.audit._standalone import copy_code, requirements
+from biaslab.audit._stored import load_schema, load_survey
 from biaslab.audit._trained import load_encoder, load_scorer
-from biaslab.data._schema import Schema
 from biaslab.models._checkpoint import model_files
 from biaslab.pipeline.task import Task
-from biaslab.tracking.model_files import write_mlflow_files
+from biaslab.tables.categories import Categories
+from biaslab.tables.schema import Schema
+from biaslab.tracking.model_files import CODE, write_mlflow_files
 
 
 def package_model(task: Task, result: Result, folder: Path) -> None:
     encoder, scorer = load_encoder(task), load_scorer(task, result.chosen)
     kind, backbone = task.params["kind"], task.params.get("backbone")
+    # A class that only test rows have is never predicted, and is left out.
+    known = sorted({group["label"] for group in result.groups if group["training_rows"]})
+    scorer = scorer.onto(np.eye(len(scorer.bias), dtype=np.float32)[:, known])
     about = {
         "method": result.chosen,
         "kind": kind,
-        "classes": result.facts["values"],
+        "classes": [result.facts["values"][code] for code in known],
+        "spellings": [result.facts["classes"][code] for code in known],
+        "matching": result.facts["matching"],
         "columns": [result.settings[kind]] if kind in ("text", "image") else [],
         "backbone": backbone,
         "encoder": encoder,
@@ -32,17 +40,27 @@ def package_model(task: Task, result: Result, folder: Path) -> None:
     if kind == "table":
         owners = encode(encoder, pd.DataFrame(index=[0])).owners
         assert owners is not None
-        used = [encoder["columns"][index]["name"] for index in scorer.used_columns(owners)]
-        schema = Schema.from_json((task.inputs["rows"].folder / SCHEMA).read_text("utf-8"))
-        # The notes speak of the training file, and can quote its cells.
-        about |= {
-            "columns": used,
-            "schema": json.loads(Schema(schema.keep(used).columns).to_json()),
-        }
+        used = [encoder["columns"][index] for index in scorer.used_columns(owners)]
+        schema = _narrowed(load_schema(task), used)
+        about |= {"columns": list(schema.columns), "schema": schema.to_json()}
+    if kind == "image":
+        about["white"] = load_survey(task).white
     save_model(folder, scorer, about)
     if backbone:
         _copy_backbone(task, folder / BACKBONE)
-    write_mlflow_files(folder, "biaslab.audit:load_model", "backbones" if backbone else None)
+    loader = copy_code(folder / CODE, backbone=bool(backbone))
+    write_mlflow_files(folder, loader, requirements(backbone=bool(backbone)))
+
+
+def _narrowed(schema: Schema, used: list[State]) -> Schema:
+    """The encoder's levels are common in training, where the file's spellings may name people."""
+    columns = {}
+    for state in used:
+        column = schema.columns[state["name"]]
+        if isinstance(column, Categories):
+            column = replace(column, spellings=tuple(state["levels"]))
+        columns[state["name"]] = column
+    return Schema(columns)
 
 
 def _copy_backbone(task: Task, folder: Path) -> None:
@@ -50,6 +68,8 @@ def _copy_backbone(task: Task, folder: Path) -> None:
     is_local = "backbone_folder" in task.params
     source = Path(task.params["backbone_folder"]) if is_local else task.inputs["backbone"].folder
     for place, path in model_files(source, source).items():
+        if place == "record.json" and not is_local:
+            continue
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
         try:
             # The store never edits a file in place, so its own can be shared.

@@ -16,7 +16,7 @@ from biaslab.studies._backbones.planning import BackboneParts, backbone_parts, f
 STUDY = "audit"
 IMAGE_BACKBONE = "microsoft/resnet-50"
 _FILE_FORM = {"columns", "separator", "encoding", "sheet"}
-_ROLES = {"label", "group", "split", "drop", "id", "text", "image", "predictions", "seed"}
+_ROLES = {"label", "group", "split", "drop", "id", "text", "image", "predictions", "kinds", "seed"}
 
 
 def plan_audits(config: Config) -> dict[str, Plan]:
@@ -58,15 +58,16 @@ def _plan(config: Config, name: str, settings: AuditSettings) -> Plan:
         )
 
     arrays = _paths(settings, "features")
+    content, features, backbone = _encoded(config, name, settings)
     rows = run(
         "generate",
         "rows",
         "_generate:store_rows",
         params=settings.model_dump(include=_ROLES | _FILE_FORM),
+        inputs=content if settings.image else {},
         files=_files(_paths(settings, "file") | arrays),
         places=_paths(settings, "file", "root") | arrays,
     )
-    content, features, backbone = _encoded(config, name, settings)
     on_inputs = {"files": _files(arrays), "places": arrays}
     models = run(
         "train",

@@ -1,62 +1,68 @@
 """`biaslab predict`: one prediction for each row of a file."""
 
+import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from biaslab._errors import UserError
-from biaslab.audit._files import find_images, open_table, open_vectors
+from biaslab.audit._files import find_images, open_table, open_with_vectors
 from biaslab.audit._model import AuditedModel, load_model
-from biaslab.data._spreadsheet_text import write_safe_csv
+from biaslab.audit._prediction_file import PredictionFile
+from biaslab.audit._vectors import open_vectors
+from biaslab.tables.cells import as_written
+from biaslab.tables.layout import filled_cells
 
 _COLUMN = "prediction"
+_DEFAULT_OUT = Path("predictions.csv")
 
 
-def predict_file(folder: Path, options: Mapping[str, Any], out: Path) -> tuple[int, list[str]]:
-    """Returns the number of rows written, and what was assumed on the way."""
-    model = load_model(folder)
-    _check_target(out, Path(options["file"]))
-    rows, notes = _read(model, options)
+def predict_file(
+    folder: Path, options: Mapping[str, Any], out: Path | None
+) -> tuple[int, Path, list[str]]:
+    """Returns the number of rows written, their file, and what was assumed on the way."""
+    model, keep = load_model(folder), list(dict.fromkeys(options.get("keep") or ()))
+    if _COLUMN in keep:
+        raise UserError(f"--keep {_COLUMN} would clash with the new column. Rename it in the file.")
+    sources = [Path(path) for key in ("file", "features") if (path := options.get(key))]
+    subject = [os.path.realpath(path) for path in (model.folder, *sources)]
+    target = PredictionFile(out or _DEFAULT_OUT, sources, subject, is_chosen=out is not None)
+    frame, usable, inputs = _read(model, options, keep)
+    predictions = np.full(len(frame), "", object)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        predictions = model.predict(rows)
-    draft = out.with_name(f".{out.name}.draft") if not out.exists() or out.is_file() else out
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        write_safe_csv(pd.DataFrame({_COLUMN: predictions}), draft)
-        if draft != out:
-            draft.replace(out)
-    except OSError as error:
-        raise UserError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
-    return len(predictions), notes + [str(warning.message) for warning in caught]
+        predictions[usable] = model.predict_as_written(inputs)
+    table = pd.DataFrame({name: as_written(frame[name]) for name in keep}, frame.index)
+    if frame.attrs.get("interrupted") and frame.index.name not in keep:
+        # Titles or headers stand between the rows, so their order alone would not match them up.
+        table = table.reset_index()
+    target.write(table.assign(**{_COLUMN: predictions}))
+    notes = frame.attrs.get("notes", []) + [str(warning.message) for warning in caught]
+    return len(frame), target.path, notes
 
 
-def _check_target(out: Path, file: Path) -> None:
-    if out.is_dir():
-        raise UserError(f"{out} is a folder. Give --out a file name, such as predictions.csv.")
-    if out.is_file():
-        with out.open("rb") as existing:
-            header = existing.readline(100).strip()
-        if header not in (b"", _COLUMN.encode()) or out.resolve() == file.resolve():
-            raise UserError(
-                f"{out} exists, and holds something other than predictions. Choose another --out."
-            )
-
-
-def _read(model: AuditedModel, options: Mapping[str, Any]) -> tuple[Any, list[str]]:
+def _read(
+    model: AuditedModel, options: Mapping[str, Any], keep: list[str]
+) -> tuple[pd.DataFrame, np.ndarray, Any]:
+    """The file's rows, which of them have an input, and those inputs."""
     file, features = options["file"], options.get("features")
-    if model.kind_ == "features":
-        if not features and not str(file).endswith(".npy"):
+    if model.kind_ == "features" and not features:
+        if keep or not str(file).endswith(".npy"):
             raise UserError("This model takes embeddings. Give those of the rows with --features.")
-        return open_vectors(
-            features or file, len(open_table(options, [])) if features else None
-        ), []
+        vectors = open_vectors(file)
+        return pd.DataFrame(index=range(len(vectors))), np.ones(len(vectors), bool), vectors
+    if model.kind_ == "features":
+        frame, vectors = open_with_vectors(options, keep)
+        return frame, np.ones(len(frame), bool), vectors
     if features:
         raise UserError("This model reads the table's own columns. Leave out --features.")
-    frame = open_table(options, list(model.feature_names_in_))
-    if model.kind_ == "image":
-        root, paths = find_images(frame, model.feature_names_in_[0], file, options.get("root"))
-        return [root / path for path in paths], frame.attrs["notes"]
-    return frame, frame.attrs["notes"]
+    names = list(model.feature_names_in_)
+    frame = open_table(options, [*names, *keep], as_trained=True, keep_empty=True)
+    if model.kind_ != "image":
+        return frame, np.ones(len(frame), bool), frame
+    usable = filled_cells(frame) > 0
+    root, paths = find_images(frame[usable], names[0], file, options.get("root"))
+    return frame, usable, [root / path for path in paths]

@@ -11,6 +11,7 @@ from biaslab._streams import stream
 from biaslab.audit._encoders import Design
 from biaslab.audit._learners import boosted_trees, category_ranks
 from biaslab.audit._scorer import in_rank_order
+from biaslab.data.splitting.draws import deal_folds
 
 _FOLDS = 3
 _STEPS = 16
@@ -40,8 +41,7 @@ class Probe:
         assert design.binned is not None
         self._binned, self._categorical = design.binned, design.categorical
         self._y, self._seed = y, seed
-        _, unit = np.unique(units, return_inverse=True)
-        self._folds = (stream(seed, "probe folds").permutation(unit.max() + 1) % _FOLDS)[unit]
+        self._folds = deal_folds(y, units, _FOLDS, stream(seed, "probe folds"))
 
     def alone(self, column: int) -> float:
         """The AUC of class shares looked up by the column's category or range."""

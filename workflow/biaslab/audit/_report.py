@@ -36,6 +36,7 @@ def _summary(result: Result) -> dict[str, Any]:
     kept = ("column", "value", "count", "accuracy", "class_accuracy")
     return {
         "format": FORMAT,
+        "audited": {key: result.settings.get(key) for key in ("file", "label", "features")},
         "rows": result.facts["rows"],
         "suspects": [{"column": s["column"], "reason": s["reason"]} for s in result.suspects],
         "chosen": result.chosen,

@@ -1,23 +1,29 @@
 """Turn a user's table into typed inputs, labels, groups and splits, and note what was done."""
 
-import json
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from biaslab._errors import UserError
+from biaslab._phrases import counted, listed
 from biaslab.audit import _splits
-from biaslab.audit._files import find_images, open_table, open_vectors
-from biaslab.data._cells import MISSING, cells_of
-from biaslab.data._column_names import counted, listed, plain_name
-from biaslab.data._grouping import MAX_GROUPS
-from biaslab.data._schema import Schema, infer_schema
-from biaslab.data._spellings import spelling_key
-from biaslab.data._targets import Labels, read_groups, read_labels, read_splits
+from biaslab.audit._classes import own_values
+from biaslab.audit._files import find_images, open_table, open_with_vectors
+from biaslab.audit._vectors import open_vectors
+from biaslab.data._image_survey import Survey
+from biaslab.data.splitting.copies import row_copies, text_copies, vector_copies
+from biaslab.data.splitting.draws import Related
+from biaslab.data.splitting.related import find_related, id_labels, summaries
+from biaslab.tables.categories import ABSENT, UNKNOWN
+from biaslab.tables.cells import cells_of
+from biaslab.tables.kinds import Inferred, infer_kinds
+from biaslab.tables.names import plain_name, positions
+from biaslab.tables.quantities import Writing, are_whole
+from biaslab.tables.schema import Schema
+from biaslab.tables.targets import MAX_GROUPS, Labels, read_groups, read_labels, read_splits
 
 MAX_SCORES = 50_000_000
 _ROLES = ("label", "split", "id", "text", "image", "predictions")
@@ -29,7 +35,8 @@ class Rows:
 
     table: the typed columns. They are the inputs of a table's model, and else describe the rows.
     about: `position` in the file from 0, the `line` or row that people see, `y`, `attribute`,
-        `unit` (equal for related rows) and `test`; where given, `existing` and `content`.
+        `unit` (equal for related rows), `block` (what no fold may divide) and `test`; where
+        given, `existing` and `content`.
     facts: JSON, for the later stages.
     """
 
@@ -44,59 +51,89 @@ def open_rows(options: Mapping[str, Any]) -> pd.DataFrame:
     roles = {role: options[role] for role in _ROLES if options.get(role)}
     _refuse_two_roles(roles, options)
     wanted = [*roles.values(), *options.get("group", ()), *options.get("drop", ())]
-    return open_table(options, list(dict.fromkeys(wanted)))
+    return (
+        open_with_vectors(options, wanted)[0]
+        if options.get("features")
+        else open_table(options, wanted)
+    )
 
 
-def read_rows(frame: pd.DataFrame, options: Mapping[str, Any], *, quick: bool = False) -> Rows:
+def read_rows(
+    frame: pd.DataFrame,
+    options: Mapping[str, Any],
+    *,
+    images: Survey | None = None,
+    quick: bool = False,
+) -> Rows:
     """`options` are an audit's settings. `quick` only checks, and looks for no related rows."""
     notes, total, unit = list(frame.attrs.get("notes", [])), len(frame), frame.index.name or "row"
-    about = pd.DataFrame({"position": np.arange(total), "line": frame.index})
-    if options.get("features"):
-        open_vectors(options["features"], total)
-    if options.get("image"):
-        about["content"] = find_images(
-            frame, options["image"], options["file"], options.get("root")
-        )[1]
-    labels = read_labels(frame[options["label"]], options["label"])
-    notes += labels.notes
+    about, label = (
+        pd.DataFrame({"position": np.arange(total), "line": frame.index}),
+        options["label"],
+    )
+    kinds = _given_kinds(frame, options)
+    if image := options.get("image"):
+        about["content"] = find_images(frame, image, options["file"], options.get("root"))[1]
+    labels = read_labels(frame[label], label, kinds.get(label))
+    classes, notes = labels.classes.spellings, notes + labels.notes
+    values = own_values(frame[label], labels.codes, classes, frame.attrs)
     if not (labelled := labels.codes >= 0).all():
         notes.append(
             f"Left out for having no label: {counted((~labelled).sum(), 'row')}, "
             f"from {unit} {frame.index[~labelled][0]}."
         )
     frame, about = frame[labelled], about[labelled].reset_index(drop=True)
-    if len(frame) * len(labels.classes) > MAX_SCORES:
+    if len(frame) * len(classes) > MAX_SCORES:
         raise UserError(
-            f"{len(frame):,} rows × {len(labels.classes):,} classes is past the limit of "
+            f"{len(frame):,} rows × {len(classes):,} classes is past the limit of "
             f"{MAX_SCORES:,}. Use a sample of the rows, or merge classes."
         )
-    about["y"] = labels.codes[labelled]
-    about["attribute"], attributes = _attributes(frame, options.get("group", []), notes)
+    about["y"] = y = labels.codes[labelled]
+    attribute, attributes = _attributes(frame, options.get("group", []), kinds, notes)
+    about["attribute"] = attribute
     if options.get("text"):
         about["content"] = _texts(frame[options["text"]], options["text"], notes)
     given = _given_splits(frame, options.get("split"), notes)
-    about["unit"] = _units(frame, about, given, options, notes, quick)
-    y, units = about["y"].to_numpy(), about["unit"].to_numpy()
-    groups = y * len(attributes) + about["attribute"].to_numpy()
-    test, how = _splits.choose_test_rows(given, y, groups, units, options.get("seed", 0))
-    _splits.check_sides(test, y, units)
-    about["test"] = test
-    notes += [how, *_absent_classes(labels.classes, y, test)]
+    inferred = _inputs(frame, options, kinds, notes)
+    table = inferred.schema.apply(frame).reset_index(drop=True)
+    table.attrs, ties = {}, list[str]()
+    ids = _ids(frame, options.get("id"), given, ties)
+    if quick:
+        related = Related(np.where(ids < 0, len(y) + np.arange(len(y)), ids))
+    else:
+        copies, inputs = _copies(table, about, options, images)
+        own = [options.get(role) for role in _ROLES] + list(options.get("group", ()))
+        others = frame[[name for name in frame.columns if name not in own]]
+        known = inferred.kinds | kinds
+        related = find_related(y, copies, inputs, others, ties, ids=ids, kinds=known)
+    test, how = _splits.choose_test_rows(given, y, attribute, related, options.get("seed", 0))
+    _splits.check_sides(test, y, related.units, ties)
+    about["unit"], about["test"], about["block"] = related.units, test, -1
+    about.loc[~test, "block"] = related.take(~test).blocks()
+    notes += [*ties, how, *_absent_classes(classes, y, test)]
     if name := options.get("predictions"):
         about["existing"] = _existing(frame[name], name, labels, test, notes)
         about["unseen"] = given != "train"
-    schema = _schema(frame, options, notes)
     facts = {
         "rows": total,
         "unit": unit,
-        "classes": list(labels.classes),
-        "values": _own_values(labels.classes, frame[options["label"]], options),
+        "classes": list(classes),
+        "matching": labels.classes.matching,
+        "values": values,
         "attributes": attributes,
-        "notes": notes,
+        "related_to_training": int(np.isin(related.units[test], related.units[~test]).sum()),
+        "notes": list(dict.fromkeys(notes)),
     }
-    table = schema.apply(frame).reset_index(drop=True)
-    table.attrs = {}
-    return Rows(table, about, schema, facts)
+    return Rows(table, about, _as_trained(inferred.schema, table[~test]), facts)
+
+
+def _given_kinds(frame: pd.DataFrame, options: Mapping[str, Any]) -> dict[str, str]:
+    given = options.get("kinds") or {}
+    places = positions(given, frame.columns, options["file"])
+    kinds = {frame.columns[place]: given[name] for name, place in places.items()}
+    if kinds.get(options["label"]) not in (None, "category", "code"):
+        raise UserError(f"The label {options['label']!r} can be of the kind category or code.")
+    return kinds
 
 
 def _refuse_two_roles(roles: Mapping[str, str], options: Mapping[str, Any]) -> None:
@@ -112,14 +149,14 @@ def _refuse_two_roles(roles: Mapping[str, str], options: Mapping[str, Any]) -> N
 
 
 def _attributes(
-    frame: pd.DataFrame, columns: list[str], notes: list[str]
+    frame: pd.DataFrame, columns: list[str], kinds: Mapping[str, str], notes: list[str]
 ) -> tuple[np.ndarray, list[dict[str, str]]]:
     """Each row's combination of the group columns, and the combinations that occur."""
-    read = {name: read_groups(frame[name], name) for name in columns}
+    read = {name: read_groups(frame, name, kinds.get(name)) for name in columns}
     if not read:
         return np.zeros(len(frame), np.int64), [{}]
-    notes += [note for groups in read.values() for note in groups.notes]
-    codes = np.stack([groups.codes for groups in read.values()], 1)
+    notes += [note for *_, remarks in read.values() for note in remarks]
+    codes = np.stack([codes for codes, *_ in read.values()], 1)
     combinations, attribute = np.unique(codes, axis=0, return_inverse=True)
     if len(combinations) > MAX_GROUPS:
         raise UserError(
@@ -127,7 +164,7 @@ def _attributes(
             f"{MAX_GROUPS:,}. Name fewer columns, or merge their values."
         )
     return attribute.ravel(), [
-        {name: read[name].classes[code] for name, code in zip(read, row, strict=True)}
+        {name: read[name][1][code] for name, code in zip(read, row, strict=True)}
         for row in combinations
     ]
 
@@ -151,36 +188,31 @@ def _given_splits(frame: pd.DataFrame, name: str | None, notes: list[str]) -> np
     return given
 
 
-def _units(
-    frame: pd.DataFrame,
-    about: pd.DataFrame,
-    given: np.ndarray,
-    options: Mapping[str, Any],
-    notes: list[str],
-    quick: bool,
-) -> np.ndarray:
-    labellings = []
-    if name := options.get("id"):
-        cells = cells_of(frame[name])
-        keys = np.array([spelling_key(text) for text in cells.texts.to_pylist()], object)
-        keys[cells.among(MISSING)] = None
-        ids = pd.Series(keys[cells.codes])
-        _splits.refuse_divided_ids(ids, given, name)
-        labellings.append(pd.factorize(ids)[0])
-        notes.append(f"Rows with the same {name!r} stay on one side of every split and fold.")
-    if quick or not (labellings or "content" in about):
-        return np.arange(len(frame))
-    from biaslab.audit._related import copies, join  # scipy is slow to import.
+def _ids(frame: pd.DataFrame, name: str | None, given: np.ndarray, notes: list[str]) -> np.ndarray:
+    if not name:
+        return np.full(len(frame), -1)
+    ids = id_labels(frame[name])
+    _splits.refuse_divided_ids(frame[name], ids, given, name)
+    notes.append(f"Rows with the same {name!r} stay on one side of every split and fold.")
+    return ids
 
-    if "content" in about:
-        same = copies(about["content"].tolist(), edited=bool(options.get("text")))
-        labellings.append(same)
-        if count := (same >= 0).sum():
-            notes.append(
-                f"{counted(count, 'row')} are copies or near copies of others. They stay together "
-                "in folds, and in test rows that the file does not mark."
-            )
-    return join(labellings, len(frame))
+
+def _copies(
+    table: pd.DataFrame, about: pd.DataFrame, options: Mapping[str, Any], images: Survey | None
+) -> tuple[np.ndarray, pd.DataFrame]:
+    """Labels that copies share, and the inputs as a table in which a drift would show."""
+    places = about["position"].to_numpy()
+    if images:
+        copies, numbers = images.copies[places], images.summaries.iloc[places]
+    elif options.get("features"):
+        vectors = open_vectors(options["features"])
+        copies, numbers = vector_copies(vectors)[places], summaries(vectors).iloc[places]
+    elif options.get("text"):
+        copies, numbers = text_copies(about["content"].tolist()), table[[]]
+    else:
+        return row_copies(table), table
+    categories = table.select_dtypes(exclude="number")
+    return copies, pd.concat([numbers.reset_index(drop=True), categories], axis=1)
 
 
 def _absent_classes(classes: tuple[str, ...], y: np.ndarray, test: np.ndarray) -> list[str]:
@@ -195,14 +227,15 @@ def _absent_classes(classes: tuple[str, ...], y: np.ndarray, test: np.ndarray) -
 def _existing(
     column: pd.Series, name: str, labels: Labels, test: np.ndarray, notes: list[str]
 ) -> np.ndarray:
-    codes, cells = labels.encode(column), cells_of(column)
-    missing = cells.among(MISSING)[cells.codes]
-    unknown = (codes < 0) & ~missing
+    cells = cells_of(column)
+    codes = labels.classes.codes(cells)[cells.codes]
+    missing, unknown = codes == ABSENT, codes == UNKNOWN
     examples = listed(cells.texts.take(np.unique(cells.codes[unknown])).to_pylist())
     if unknown.sum() > (~missing).sum() / 2:
         raise UserError(
             f"The predictions {name!r} hold {examples}, which are not among the classes "
-            f"{listed(labels.classes)}. Give predicted classes, not scores, in that spelling."
+            f"{listed(labels.classes.spellings)}. Give predicted classes, not scores, in that "
+            "spelling."
         )
     if missing[test].mean() > 0.5:
         raise UserError(
@@ -213,34 +246,39 @@ def _existing(
         notes.append(f"Predictions that are no class count as mistakes: {examples}.")
     if count := missing[test].sum():
         notes.append(f"Counted as mistakes: {counted(count, 'test row')} with no prediction.")
-    return np.where(missing, -2, codes)
+    return codes
 
 
-def _schema(frame: pd.DataFrame, options: Mapping[str, Any], notes: list[str]) -> Schema:
+def _inputs(
+    frame: pd.DataFrame, options: Mapping[str, Any], kinds: Mapping[str, str], notes: list[str]
+) -> Inferred:
     taken = [options.get(role) for role in _ROLES] + list(options.get("drop", ()))
-    schema = infer_schema(frame, [name for name in frame.columns if name not in taken])
+    # A column that was asked for in two spellings is there under both.
+    unwanted = {plain_name(name) for name in taken}
+    taken += [name for name in options.get("group", ()) if plain_name(name) in unwanted]
+    inferred = infer_kinds(frame, [name for name in frame.columns if name not in taken], kinds)
     if options.get("drop"):
         notes.append(f"Left out as asked: {listed(options['drop'], 20)}.")
-    notes += schema.notes
-    usable = [name for name, kind in schema.kinds.items() if kind in ("number", "category", "date")]
+    notes += inferred.notes
+    usable = list(inferred.schema.columns)
     if any(options.get(kind) for kind in ("text", "image", "features")):
         if usable:
             notes.append(f"No input, and used only to describe rows: {listed(usable, 20)}.")
     elif not usable:
         raise UserError(
-            f"No column is left to predict from. {' '.join([*schema.notes, 'For'])} texts, image "
+            f"No column is left to predict from. {' '.join([*inferred.notes, 'For'])} texts, image "
             "paths or embeddings, give --text, --image or --features."
         )
-    return schema
+    return inferred
 
 
-def _own_values(classes: tuple[str, ...], column: pd.Series, options: Mapping[str, Any]) -> list:
-    """The classes as pandas would read them, so that predictions compare equal to labels."""
-    is_typed = str(options["file"]).endswith(".parquet")
-    if is_typed and pd.api.types.infer_dtype(np.asarray(column)) == "string":
-        return list(classes)
-    if set(classes) <= {"True", "False"}:
-        return [name == "True" for name in classes]
-    if all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d{1,4})?", name) for name in classes):
-        return [json.loads(name) for name in classes]
-    return list(classes)
+def _as_trained(schema: Schema, training: pd.DataFrame) -> Schema:
+    """Whether a column's numbers are whole goes by the training rows alone."""
+    return Schema(
+        {
+            name: replace(column, whole=are_whole(training[name].to_numpy()))
+            if isinstance(column, Writing)
+            else column
+            for name, column in schema.columns.items()
+        }
+    )

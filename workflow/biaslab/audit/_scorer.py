@@ -74,6 +74,11 @@ class Scorer:
             scores += forest(design.binned)
         return scores.astype(np.float32)
 
+    def onto(self, mapping: np.ndarray) -> "Scorer":
+        """With its scores multiplied by `mapping`, which is its classes × the new ones."""
+        forests = tuple(replace(each, outputs=each.outputs @ mapping) for each in self.forests)
+        return Scorer(self.weight @ mapping, self.bias @ mapping, forests)
+
     def used_columns(self, owners: np.ndarray) -> list[int]:
         parts = [owners[self.weight.any(1)], *(forest.used_columns() for forest in self.forests)]
         return np.unique(np.concatenate(parts)).tolist()

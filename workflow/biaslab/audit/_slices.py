@@ -1,15 +1,16 @@
 """Rank the slices on which a model fails: one class, and one value or range of one column."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import beta, binom
 
-from biaslab.data._dates import date_text
+from biaslab.tables.notation import written
 
 _LEAST_GAP = 0.1
 _ALPHA = 0.05
@@ -37,14 +38,15 @@ def failing_slices(
     y: np.ndarray,
     correct: np.ndarray,
     judged: np.ndarray,
-    dates: Collection[str] = (),
+    kinds: Mapping[str, str] | None = None,
 ) -> list[Slice]:
     """Those well under their class's accuracy, beyond chance, by their accuracy's upper bound."""
+    kinds = kinds or {}
     classes, labels, hits = int(y.max()) + 1, y[judged], correct[judged]
     by_class = np.bincount(labels, hits, classes) / np.bincount(labels, None, classes).clip(1)
     found, tested = list[tuple[Any, ...]](), 0
     for name in table.columns:
-        codes, values = _levels(table[name], judged, name in dates)
+        codes, values = _levels(table[name], judged, kinds.get(name, ""))
         cells, size = codes[judged] * classes + labels, len(values) * classes
         counts, right = np.bincount(cells, None, size), np.bincount(cells, hits, size)
         usual, tested = np.tile(by_class, len(values)), tested + int((counts > 0).sum())
@@ -58,7 +60,7 @@ def failing_slices(
     for _, chance, name, level, label, count, good in sorted(found):
         if chance < _ALPHA / tested and shown[name] < _MOST_PER_COLUMN:
             shown[name] += 1
-            codes, values = _levels(table[name], judged, name in dates)
+            codes, values = _levels(table[name], judged, kinds.get(name, ""))
             members = (codes == level) & (y == label)
             accuracies = float(good / count), float(by_class[label])
             slices.append(Slice(name, values[level], label, members, count, *accuracies))
@@ -67,9 +69,9 @@ def failing_slices(
     return slices
 
 
-def _levels(column: pd.Series, judged: np.ndarray, is_date: bool) -> tuple[np.ndarray, list[str]]:
+def _levels(column: pd.Series, judged: np.ndarray, kind: str) -> tuple[np.ndarray, list[str]]:
     """Numbers are cut at their quartiles. Missing and very common values stand apart."""
-    show = date_text if is_date else "{:.6g}".format
+    show = partial(written, kind, digits=6)
     counts = column[judged].value_counts().sort_index().sort_values(ascending=False, kind="stable")
     is_number = column.dtype.kind == "f"
     if is_number and len(counts) > _FEW_VALUES:

@@ -1,13 +1,17 @@
 """What the generate stage stores, and how the later ones read it."""
 
+import json
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from biaslab.data._image_survey import Survey
 from biaslab.pipeline.task import Task
+from biaslab.tables.schema import Schema
 
 TABLE, ABOUT, TEST_LABELS, SCHEMA = "table.parquet", "about.parquet", "test.parquet", "schema.json"
+SURVEY = "survey.npz"
 # The columns that training must not see for test rows.
 WITHHELD = ["y", "attribute"]
 
@@ -19,6 +23,15 @@ def load_about(task: Task, *, test_labels: bool) -> pd.DataFrame:
     if test_labels:
         about.loc[about["test"], WITHHELD] = pd.read_parquet(folder / TEST_LABELS).to_numpy()
     return about
+
+
+def load_schema(task: Task) -> Schema:
+    return Schema.from_json(json.loads((task.inputs["rows"].folder / SCHEMA).read_bytes()))
+
+
+def load_survey(task: Task) -> Survey:
+    with np.load(task.inputs["data"].folder / SURVEY) as found:
+        return Survey(found["copies"], pd.DataFrame(found["summaries"]), int(found["white"]))
 
 
 def load_table(task: Task, rows: int) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from biaslab._streams import stream
 from biaslab.audit._artefacts import artefacts
 from biaslab.audit._encoders import encode, fit_encoder
 from biaslab.audit._reliance import Probe, Reliance
-from biaslab.data._splitting import stratified_sample
+from biaslab.data.splitting.draws import stratified_sample
 
 _MOST_ROWS = 6000
 _MOST_COLUMNS = 60

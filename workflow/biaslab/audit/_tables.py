@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from biaslab.audit._result import Result, title
-from biaslab.data._spreadsheet_text import write_safe_csv
 from biaslab.pipeline.task import Task
 from biaslab.report.tables import save_table
+from biaslab.tables.writing import write_safe_csv
 
 
 def group_records(result: Result) -> list[dict[str, Any]]:

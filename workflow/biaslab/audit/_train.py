@@ -20,6 +20,7 @@ def train(task: Task) -> None:
         attribute if task.params["group"] else None,
         units,
         classes=len(task.inputs["rows"].notes["classes"]),
+        blocks=about["block"].to_numpy()[rows],
         group_columns=task.params["group"],
         seed=task.params["seed"],
     )

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from biaslab._phrases import counted
 from biaslab.audit._result import Result, change, title
-from biaslab.data._column_names import counted
 
 _NAMED = 3
 _FEW_TO_LEARN = 10
@@ -67,8 +67,10 @@ def command(settings: Mapping[str, Any]) -> str:
     file = settings["file"]
     words = ["biaslab", "audit", f"./{file}" if file.startswith("-") else file]
     for key, given in settings.items():
-        values = given if isinstance(given, list) else [given]
-        flag = f"--{key.replace('_', '-')}"
+        flag = "--kind" if key == "kinds" else f"--{key.replace('_', '-')}"
+        given = [f"{name}={kind}" for name, kind in given.items()] if key == "kinds" else given
+        values = [] if given is True else given if isinstance(given, list) else [given]
+        words += [flag] * (given is True)
         for value in map(str, values if key != "file" else []):
             words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
     return shlex.join(words)
@@ -142,6 +144,16 @@ def _repair(result: Result) -> Iterator[str]:
 
 
 def _doubts(result: Result) -> Iterator[str]:
+    related, tested = (
+        result.facts["related_to_training"],
+        sum(g["test_rows"] for g in result.groups),
+    )
+    if related > tested / 50:
+        yield (
+            f"Of the test rows that the file marks, {related:,} are copies of training rows or "
+            "share an identifier with one, which flatters every score. Leave out --split for an "
+            "honest one."
+        )
     if small := [group for group in result.groups if group["too_small"]]:
         small.sort(key=lambda group: group["test_rows"])
         yield f"Too small to measure: {_some([group['name'] for group in small])}."

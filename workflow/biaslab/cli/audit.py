@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from biaslab._errors import plain_errors
+from biaslab._errors import UserError, plain_errors
 
 
 def _option(about: str, metavar: str = "COL") -> Any:
@@ -40,6 +40,14 @@ def audit(
     image: Annotated[str | None, _option("Classify the images at these paths.")] = None,
     features: _Features = None,
     predictions: Annotated[str | None, _option("Audit the model that made these.")] = None,
+    kind: Annotated[
+        list[str] | None,
+        _option(
+            "Read a column as number, date, duration, category, code, identifier or text. "
+            "Repeatable.",
+            "COL=KIND",
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For splits and folds.")] = 0,
     out: Annotated[str | None, _option("Default: results/audits/<name>.", "DIR")] = None,
     name: Annotated[str | None, _option("For MLflow too. Default: FILE's own.", "NAME")] = None,
@@ -70,25 +78,25 @@ def audit(
       biaslab audit loans.csv --label default --group region --out loans_audit
       biaslab audit photos.csv --label animal --image path --group style
     """
-    options = {key: value for key, value in locals().items() if key != "name"}
+    options = {key: value for key, value in locals().items() if key not in ("name", "kind")}
     started = time.monotonic()
-    from biaslab.audit._launch import audit_name, launch, validated
+    from biaslab.audit._launch import launch, validated
+    from biaslab.audit._names import audit_name, default_name
 
     def say(step: str) -> None:
         print(f"{time.monotonic() - started:4.0f} s  {step}", file=sys.stderr, flush=True)
 
     with plain_errors():
-        settings = validated(options | {"columns": _names(columns)})
-        folder = launch(audit_name(name or Path(file).name.partition(".")[0]), settings, say)
+        settings = validated(options | {"columns": _names(columns), "kinds": _kinds(kind or [])})
+        folder = launch(audit_name(name) if name else default_name(settings), settings, say)
     _show(json.loads((folder / "summary.json").read_bytes()), folder)
 
 
 def predict(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `biaslab audit` wrote.")],
     file: _File,
-    out: Annotated[Path, typer.Option(metavar="CSV", help="The file to write.")] = Path(
-        "predictions.csv"
-    ),
+    out: Annotated[Path | None, _option("Default: predictions.csv.", "CSV")] = None,
+    keep: Annotated[list[str] | None, _option("Copy it across, as for an id. Repeatable.")] = None,
     features: _Features = None,
     root: _Root = None,
     columns: _Columns = None,
@@ -101,11 +109,11 @@ def predict(
     FILE needs only the columns that the model uses.
     """
     options = {**locals(), "columns": _names(columns)}
+    from biaslab._phrases import counted
     from biaslab.audit._predict import predict_file
-    from biaslab.data._column_names import counted
 
     with plain_errors():
-        rows, notes = predict_file(folder, options, out)
+        rows, out, notes = predict_file(folder, options, out)
     for note in notes:
         print(_printable(note), file=sys.stderr)
     print(_printable(f"Wrote {counted(rows, 'prediction')} to {out}."))
@@ -116,6 +124,17 @@ def _names(given: list[str] | None) -> list[str]:
     if given and len(given) == 1:
         return [name.strip() for name in next(csv.reader(given, skipinitialspace=True))]
     return given or []
+
+
+def _kinds(given: list[str]) -> dict[str, str]:
+    kinds: dict[str, str] = {}
+    for pair in given:
+        column, _, kind = pair.rpartition("=")
+        if not column:
+            raise UserError(f"--kind takes COLUMN=KIND, such as zip=category, not {pair!r}.")
+        if kinds.setdefault(column, kind) != kind:
+            raise UserError(f"--kind gives {column!r} as {kinds[column]} and as {kind}. Keep one.")
+    return kinds
 
 
 def _show(summary: dict[str, Any], folder: Path) -> None:

@@ -1,11 +1,13 @@
 """The commands and their help."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from biaslab._errors import plain_errors
 from biaslab.cli.audit import audit, predict
+from biaslab.cli.repeated_flags import RefusesRepeats
 from biaslab.cli.upkeep import CONFIG_USAGE, TAKES_CONFIG, prune, publish, reproduce, status
 
 app = typer.Typer(
@@ -15,9 +17,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+command = partial(app.command, cls=RefusesRepeats)
 
 
-@app.command(
+@command(
     context_settings=TAKES_CONFIG,
     options_metavar="[TARGETS] [SNAKEMAKE'S FLAGS]",
 )
@@ -40,15 +43,15 @@ def run(context: typer.Context) -> None:
         run_workflow(context.args)
 
 
-app.command(context_settings=TAKES_CONFIG, options_metavar=CONFIG_USAGE)(status)
-app.command(context_settings=TAKES_CONFIG, options_metavar=CONFIG_USAGE)(prune)
-app.command()(reproduce)
-app.command()(publish)
-app.command()(audit)
-app.command()(predict)
+command(context_settings=TAKES_CONFIG, options_metavar=CONFIG_USAGE)(status)
+command(context_settings=TAKES_CONFIG, options_metavar=CONFIG_USAGE)(prune)
+command()(reproduce)
+command()(publish)
+command()(audit)
+command()(predict)
 
 
-@app.command()
+@command()
 def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000,
     tracking_uri: Annotated[

@@ -1,6 +1,5 @@
 """What the loaders share: numbering labels, forming groups and dealing rows into splits."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -9,22 +8,10 @@ import numpy as np
 import pandas as pd
 
 from biaslab._errors import UserError
-from biaslab.data._splitting import generator, split_off
 from biaslab.data.corpus import Examples
+from biaslab.data.splitting.draws import Related, generator, split_off
 
 SPLITS = ("train", "val", "test", "id_val", "id_test")
-_SPELLINGS = {
-    "train": ("train", "training", "tr", "trn"),
-    "val": ("val", "valid", "validate", "validation", "dev", "development", "va", "oodval"),
-    "test": ("test", "testing", "te", "tst", "oodtest"),
-    "id_val": ("idval", "idvalidation"),
-    "id_test": ("idtest",),
-}
-
-
-def split_name(spelling: str) -> str | None:
-    plain = re.sub(r"[\s_-]|set$", "", spelling.strip().lower())
-    return next((name for name, spellings in _SPELLINGS.items() if plain in spellings), None)
 
 
 def numbered(values: Any) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -56,7 +43,7 @@ def dealt(rows: Examples, split: Any, origin: object) -> dict[str, Examples]:
 
 
 def complete_splits(
-    split: np.ndarray, rows: Examples, shares: dict[str, float], seed: int, ids: np.ndarray | None
+    split: np.ndarray, rows: Examples, shares: dict[str, float], seed: int, related: Related
 ) -> tuple[np.ndarray, list[str]]:
     """`split` with each absent split of `shares` taken from train, and a sentence on each."""
     split, notes = split.astype(object), []
@@ -64,27 +51,25 @@ def complete_splits(
     absent = [name for name in shares if not (split == name).any()]
     finest = rows.environment if rows.attribute is None else rows.attribute
     for done, name in enumerate(absent):
-        train = np.flatnonzero(split == "train")
-        share = shares[name] * total / len(train)
-        # Where groups are too small to divide, classes alone keep their shares.
-        for attribute in (None,) if finest is None else (finest[train], None):
+        free = np.flatnonzero(~np.isin(related.units, related.units[split != "train"]))
+        held = np.zeros(0, bool)
+        if len(free):
             held = split_off(
-                rows.y[train],
-                share,
+                rows.y[free],
+                min(shares[name] * total / len(free), 1),
                 generator(seed, f"split off {name}"),
-                attribute,
-                None if ids is None else ids[train],
+                None if finest is None else finest[free],
+                related.take(free),
                 keep=len(absent) - done,
             )
-            if held.mean() >= share / 2:
-                break
         if not held.any():
             raise UserError(
                 f"There are too few unrelated rows in each class to split off {name}. Add rows, "
                 "name the splits yourself, or check that the labels are classes."
             )
-        split[train[held]] = name
-        notes.append(f"The {name} split is {held.sum():,} training rows, drawn with seed {seed}.")
+        split[free[held]] = name
+        how = f"drawn with seed {seed}" if related.time is None else "the latest"
+        notes.append(f"The {name} split is {held.sum():,} training rows, {how}.")
     return split, notes
 
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from biaslab._errors import UserError
 from biaslab.data._assembly import caution
-from biaslab.data._cells import MISSING, cells_of
-from biaslab.data._spellings import spelling_key, tidy, usual_spellings
-from biaslab.data._targets import split_names
+from biaslab.tables.categories import find_categories
+from biaslab.tables.cells import MISSING, cells_of
+from biaslab.tables.targets import split_names
 
 _NESTED = (bytes, dict, list, np.ndarray)
 
@@ -29,33 +29,25 @@ def cells(frame: pd.DataFrame, column: str, path: Path, *, blank: bool = False) 
     return texts
 
 
-def categories(frame: pd.DataFrame, column: str, path: Path, *, blank: bool = False) -> pd.Series:
-    """Like `cells`, with one spelling for values that look the same."""
-    values = cells(frame, column, path, blank=blank)
-    return values.map(cache(tidy)).astype(object)
-
-
 def merged(values: pd.Series, column: str, notes: list[str]) -> pd.Series:
-    """With the commonest spelling for values that differ only in case or spacing."""
-    usual = {spelling_key(text): text for text in usual_spellings(cells_of(values), column, notes)}
-    return values.map(cache(lambda text: usual.get(spelling_key(text), text))).astype(object)
+    """With the commonest spelling of each category."""
+    cells = cells_of(values)
+    found = find_categories(cells, column, notes, markers=True)
+    return pd.Series(np.array(found.spellings, object)[found.codes(cells)[cells.codes]])
 
 
 def doubts(names: Sequence[str], column: str) -> list[str]:
     """Warnings about values that were probably not meant to be categories of their own."""
-    notes, seen = [], dict[str, str]()
-    for name in names:
-        plain = spelling_key(name)
-        if (twin := seen.setdefault(plain, name)) != name:
-            notes.append(caution(f"{twin!r} and {name!r} count as different values of {column}."))
-        if plain.rpartition("=")[2] in MISSING:
-            notes.append(caution(f"{name!r} counts as a value of {column}, not as a missing one."))
-    return notes
+    return [
+        caution(f"{name!r} counts as a value of {column}, not as a missing one.")
+        for name in names
+        if name.rpartition("=")[2].lower() in MISSING
+    ]
 
 
 def splits(frame: pd.DataFrame, column: str, path: Path) -> pd.Series:
     """Split names in their usual spellings, or the codes 0, 1 and 2 if all three occur."""
-    values = categories(frame, column, path)
+    values = cells(frame, column, path)
     names = split_names(values.unique())
     named = values.map(names)
     if named.isna().any():

@@ -9,6 +9,7 @@ from typing import Any, Literal, overload
 import numpy as np
 import pyarrow as pa
 
+from biaslab.data._images import FULL_WHITE
 from biaslab.data._inputs import ImageArray, ImageFiles, Texts
 from biaslab.data.corpus import Corpus, Examples
 
@@ -19,7 +20,7 @@ def save_corpus(corpus: Corpus, folder: Path) -> None:
     for name, split in corpus.splits.items():
         inputs = split.inputs
         if isinstance(inputs, ImageFiles):
-            _write_strings(inputs.paths, folder / f"{name}_paths.arrow")
+            _write_strings(inputs.paths, folder / f"{name}_paths.arrow", white=str(inputs.white))
         elif corpus.kind == "text":
             texts = inputs if isinstance(inputs, Texts) else Texts(list(inputs))
             _write_strings(texts, folder / f"{name}_texts.arrow")
@@ -53,9 +54,10 @@ def open_split(
     if (path := folder / f"{split}_paths.arrow").exists():
         if root is None:
             raise ValueError("These images are files, so root must say where they are.")
-        inputs = ImageFiles(Path(root), _read_strings(path))
+        paths, noted = _read_strings(path)
+        inputs = ImageFiles(Path(root), paths, int(noted.get(b"white", FULL_WHITE)))
     elif (path := folder / f"{split}_texts.arrow").exists():
-        inputs = _read_strings(path)
+        inputs, _ = _read_strings(path)
     elif (path := folder / f"{split}_pixels.npy").exists():
         inputs = ImageArray(np.load(path, mmap_mode="r"))
     else:
@@ -66,11 +68,12 @@ def open_split(
         return Examples(inputs, **columns)
 
 
-def _write_strings(texts: Texts, path: Path) -> None:
-    table = pa.table({"value": texts.strings}).combine_chunks()
+def _write_strings(texts: Texts, path: Path, **noted: str) -> None:
+    table = pa.table({"value": texts.strings}, metadata=noted).combine_chunks()
     with pa.ipc.new_file(str(path), table.schema) as writer:
         writer.write_table(table)
 
 
-def _read_strings(path: Path) -> Texts:
-    return Texts(pa.ipc.open_file(pa.memory_map(str(path))).read_all()["value"])
+def _read_strings(path: Path) -> tuple[Texts, dict[bytes, bytes]]:
+    table = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+    return Texts(table["value"]), table.schema.metadata or {}

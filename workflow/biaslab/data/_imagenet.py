@@ -1,5 +1,6 @@
 """ImageNet and its subsets, whose folders are named by WordNet id."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,12 @@ from biaslab._errors import UserError
 from biaslab.data._assembly import caution, complete_splits, dealt
 from biaslab.data._catalogue import source
 from biaslab.data._folders import image_paths
+from biaslab.data._images import image_errors
 from biaslab.data._inputs import ImageFiles
 from biaslab.data._metadata import read_metadata
 from biaslab.data.corpus import Corpus, Examples
+from biaslab.data.splitting.copies import equal_inputs
+from biaslab.data.splitting.draws import Related
 
 _IMAGENETTE = {
     "n01440764": "tench",
@@ -100,8 +104,16 @@ def _corpus(
     if lacking := sorted(classes.keys() - set(train["wnid"].unique())):
         raise UserError(f"{root} has no training images of {lacking[0]}. Use a whole copy.")
     rows = Examples(ImageFiles(root, table["path"]), y.to_numpy(np.int64))
-    split, drawn = complete_splits(table["split"].to_numpy(), rows, {"val": val_share}, 0, None)
+    related = Related(equal_inputs([_fingerprint(root / path) for path in table["path"]]))
+    split, drawn = complete_splits(table["split"].to_numpy(), rows, {"val": val_share}, 0, related)
     description = " ".join(["The test split is the official val.", *drawn, *notes])
     return Corpus(
         "image", dealt(rows, split, root), tuple(classes.values()), description=description
     )
+
+
+def _fingerprint(path: Path) -> tuple[int, bytes]:
+    """A JPEG's size and last bytes tell its copies, where decoding a million would take hours."""
+    with image_errors(path), path.open("rb", buffering=0) as file:
+        start = file.seek(max(file.seek(0, os.SEEK_END) - 64, 0))
+        return start, file.read()

@@ -1,5 +1,7 @@
 """Read an image file as a viewer shows it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,16 +12,67 @@ from biaslab._errors import UserError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+FULL_WHITE = 65535
 
-def read_image(path: Path) -> "Image":
-    """Upright, in 8-bit RGB, and on white where it is transparent."""
+
+def read_image(path: Path, white: int = FULL_WHITE) -> "Image":
+    """Upright, in 8-bit RGB, and on white where it is transparent.
+
+    In an image of 16 bits, the value `white` is white.
+    """
+    with image_errors(path):
+        return as_rgb(open_image(path), white)
+
+
+def open_image(path: Path, side: int | None = None) -> "Image | np.ndarray":
+    """An image of 16 bits comes as an array. With `side`, a JPEG may shrink to that many pixels."""
     from PIL import Image, ImageOps
 
+    def decoded(image: Image.Image) -> Image.Image:
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+        return image
+
+    with Image.open(path) as image:
+        if image.mode[:3] != "RGB" or ";16" not in str(image.tile):
+            image.draft(None, (side, side) if side else None)
+            return deep_values(decoded(image))
+        high = np.asarray(decoded(image))
+    # Pillow keeps the high byte of 16-bit colour. Told the other byte order, it gives the low one.
+    with Image.open(path) as image:
+        image.tile = [tile._replace(args=_other_byte(tile.args)) for tile in image.tile]
+        values = 256.0 * high + np.asarray(decoded(image))
+    opacity = values[..., 3:] / FULL_WHITE if image.mode == "RGBA" else 1
+    return values[..., :3] * opacity + FULL_WHITE * (1 - opacity)
+
+
+def deep_values(image: "Image") -> "Image | np.ndarray":
+    """Pillow's own conversion clips at 255, which turns a 16-bit image white."""
+    if image.mode[0] not in "IF":
+        return image
+    full, values = 1 if image.mode == "F" else FULL_WHITE, np.asarray(image, np.float32)
+    if not ((values >= 0) & (values <= full)).all():
+        raise ValueError(f"its values are not all between 0 and {full}, so black is unknown")
+    return _eight_bits(values, 1) if image.mode == "F" else values
+
+
+def as_rgb(image: "Image | np.ndarray", white: int) -> "Image":
+    from PIL import Image
+
+    if isinstance(image, np.ndarray):
+        image = _eight_bits(image, white)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+@contextmanager
+def image_errors(path: Path) -> Iterator[None]:
+    from PIL import Image
+
     try:
-        with Image.open(path) as image:
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            return _as_rgb(image)
+        yield
+        return
     except FileNotFoundError:
         raise UserError(f"The image {path} does not exist. Restore it.") from None
     except Image.UnidentifiedImageError:
@@ -30,16 +83,13 @@ def read_image(path: Path) -> "Image":
     raise UserError(f"The image {path} cannot be read: {reason}. Replace it or remove it.")
 
 
-def _as_rgb(image: "Image") -> "Image":
+def _eight_bits(values: np.ndarray, white: int) -> "Image":
     from PIL import Image
 
-    if image.mode[0] in "IF":
-        # Pillow's own conversion clips at 255, which turns a 16-bit image white.
-        full = 1 if image.mode == "F" else 65535
-        values = np.asarray(image, np.float32)
-        if not ((values >= 0) & (values <= full)).all():
-            raise ValueError(f"its values are not all between 0 and {full}, so black is unknown")
-        image = Image.fromarray(np.rint(values * (255 / full)).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    return Image.fromarray(np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8))
+
+
+def _other_byte(arguments: tuple | str | None) -> tuple | str:
+    if isinstance(arguments, tuple):
+        return (_other_byte(arguments[0]), *arguments[1:])
+    return str(arguments)[:-1] + ("L" if str(arguments).endswith("B") else "B")

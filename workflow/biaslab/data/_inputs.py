@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from biaslab.data._images import read_image
+from biaslab.data._images import FULL_WHITE, read_image
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -47,20 +47,23 @@ class Texts(_Lazy):
 
 
 class ImageFiles(_Lazy):
-    """Images at `paths`, which are relative to `root` unless they are absolute."""
+    """Images at `paths`, which are relative to `root` unless they are absolute.
 
-    def __init__(self, root: Path, paths: Any) -> None:
-        self.root = root
+    In those of 16 bits, the value `white` is white.
+    """
+
+    def __init__(self, root: Path, paths: Any, white: int = FULL_WHITE) -> None:
+        self.root, self.white = root, white
         self.paths = paths if isinstance(paths, Texts) else Texts(paths)
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def take(self, index: np.ndarray) -> "ImageFiles":
-        return ImageFiles(self.root, self.paths.take(index))
+        return ImageFiles(self.root, self.paths.take(index), self.white)
 
     def _read(self, row: int) -> "Image":
-        return read_image(self.root / self.paths[row])
+        return read_image(self.root / self.paths[row], self.white)
 
 
 class ImageArray(_Lazy):

@@ -1,6 +1,6 @@
 """Make a Corpus of a user's rows, however they were read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,8 +10,11 @@ import pandas as pd
 from biaslab._errors import UserError
 from biaslab.data._assembly import caution, complete_splits, crossed, dealt, numbered
 from biaslab.data._columns import doubts
+from biaslab.data._image_survey import survey_images
 from biaslab.data._inputs import ImageFiles, Texts
 from biaslab.data.corpus import Corpus, Examples
+from biaslab.data.splitting.copies import text_copies
+from biaslab.data.splitting.related import find_related, id_labels
 
 _UNGROUPED = ("accuracy", "macro_f1")
 _GROUPED = ("worst_group_accuracy", "tenth_percentile_accuracy")
@@ -34,11 +37,17 @@ class Choices:
 
 
 def corpus_of_rows(
-    rows: pd.DataFrame, root: Path | None, origin: Path, choices: Choices, notes: list[str]
+    rows: pd.DataFrame,
+    others: pd.DataFrame,
+    root: Path | None,
+    origin: Path,
+    choices: Choices,
+    notes: list[str],
 ) -> Corpus:
     """`rows` has input, label and split, and may have group, environment and id.
 
-    The inputs are paths below `root`, or texts if there is none.
+    The inputs are paths below `root`, or texts if there is none. `others` has the table's other
+    columns, which may show that rows are related.
     """
     y, classes = numbered(rows["label"])
     if len(classes) < 2:
@@ -58,16 +67,17 @@ def corpus_of_rows(
     elif metric in _GROUPED:
         raise UserError(f"{metric} needs groups. Use a table with a group column, or accuracy.")
     environment = numbered(rows["environment"])[0] if "environment" in rows else None
-    inputs = ImageFiles(root, rows["input"].tolist()) if root else Texts(rows["input"].tolist())
+    inputs, copies, signals = _inputs(rows["input"].tolist(), root)
+    ids = id_labels(rows["id"]) if "id" in rows else None
+    notes += _check_given_splits(rows, ids, copies, origin)
+    related = find_related(y, copies, signals, others, notes, ids=ids)
     examples = Examples(inputs, y, attribute, environment, groups)
-
-    notes += _check_given_splits(rows, origin)
     shares = {"test": choices.test_share, "val": choices.val_share}
-    split, drawn = complete_splits(
-        rows["split"].to_numpy(), examples, shares, choices.seed, _related(rows)
-    )
+    given = rows["split"].to_numpy()
+    split, drawn = complete_splits(given, examples, shares, choices.seed, related)
     splits = dealt(examples, split, origin)
     for name in ("train", "val", "test"):
+        splits[name] = replace(splits[name], ids=related.take(split == name).blocks())
         if lacking := [classes[label] for label in np.setdiff1d(y, splits[name].y)]:
             more = f" and {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
             notes.append(
@@ -78,40 +88,36 @@ def corpus_of_rows(
     return Corpus(kind, splits, classes, group_names, metric, choices.credit, description, root)
 
 
-def _check_given_splits(rows: pd.DataFrame, origin: Path) -> list[str]:
-    if "id" in rows and len(divided := _in_two_splits(rows, "id")):
-        where = " and ".join(rows["split"][rows["id"] == divided[0]].unique())
+def _inputs(
+    values: list[str], root: Path | None
+) -> tuple[ImageFiles | Texts, np.ndarray, pd.DataFrame]:
+    """Also the labels of their copies, and numbers in which a drift would show."""
+    if root is None:
+        return Texts(values), text_copies(values), pd.DataFrame(index=range(len(values)))
+    survey = survey_images(root, values)
+    return ImageFiles(root, values, survey.white), survey.copies, survey.summaries
+
+
+def _check_given_splits(
+    rows: pd.DataFrame, ids: np.ndarray | None, copies: np.ndarray, origin: Path
+) -> list[str]:
+    def in_two_splits(labels: np.ndarray) -> np.ndarray:
+        return (labels >= 0) & (rows["split"].groupby(labels).transform("nunique") > 1).to_numpy()
+
+    if ids is not None and (divided := in_two_splits(ids)).any():
+        first = divided.argmax()
+        where = " and ".join(rows["split"][ids == ids[first]].unique())
         raise UserError(
-            f"{origin}: rows with the id {divided[0]!r} are in {where}. Move related rows to one "
-            "split, or leave out id if it does not mark related rows."
+            f"{origin}: rows with the id {rows['id'][first]!r} are in {where}. Move related rows "
+            "to one split, or leave out id if it does not mark related rows."
         )
     notes = []
-    is_empty = rows["input"] == ""
+    is_empty = (rows["input"] == "").to_numpy()
     if is_empty.all():
         raise UserError(f"Every text in {origin} is empty. Name the column that holds them.")
     if is_empty.any():
         notes.append(caution(f"Rows with an empty text, which were kept: {is_empty.sum():,}."))
-    if len(divided := _in_two_splits(rows[~is_empty], "input")):
-        example = f"such as {divided[0][:60]!r}"
-        notes.append(caution(f"Inputs that are in two splits: {len(divided):,}, {example}."))
+    if (divided := in_two_splits(np.where(is_empty, -1, copies))).any():
+        count, example = len(np.unique(copies[divided])), rows["input"][divided.argmax()][:60]
+        notes.append(caution(f"Inputs that are in two splits: {count:,}, such as {example!r}."))
     return notes
-
-
-def _in_two_splits(rows: pd.DataFrame, column: str) -> pd.Index:
-    rows = rows[rows[column].duplicated(keep=False)]
-    counts = rows.groupby(column, sort=False)["split"].nunique()
-    return counts.index[counts > 1]
-
-
-def _related(rows: pd.DataFrame) -> np.ndarray:
-    """A number that rows share if a chain of equal ids or equal inputs joins them."""
-    inputs = pd.factorize(rows["input"])[0]
-    if "id" not in rows:
-        return inputs
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    ids = pd.factorize(rows["id"])[0]
-    links = (inputs[ids >= 0], len(rows) + ids[ids >= 0])
-    graph = coo_array((np.ones(len(links[0])), links), shape=(2 * len(rows),) * 2)
-    return connected_components(graph, directed=False)[1][inputs]

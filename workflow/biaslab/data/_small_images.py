@@ -12,8 +12,9 @@ from biaslab.data._folders import image_paths
 from biaslab.data._idx import read_mnist
 from biaslab.data._images import read_image
 from biaslab.data._inputs import ImageArray
-from biaslab.data._splitting import generator, split_off
 from biaslab.data.corpus import Corpus, Examples
+from biaslab.data.splitting.copies import equal_arrays
+from biaslab.data.splitting.draws import Related, generator, split_off
 
 Arrays = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -73,7 +74,8 @@ def mnist_cifar(
 
 def _corpus(arrays: Arrays, classes: Sequence[str], verified: bool) -> Corpus:
     train, test = (Examples(ImageArray(arrays[s][0]), arrays[s][1]) for s in ("train", "test"))
-    held = split_off(train.y, 0.1, generator(0, "split off val"))
+    copies = Related(equal_arrays(arrays["train"][0]))
+    held = split_off(train.y, 0.1, generator(0, "split off val"), related=copies)
     splits = {
         "train": train.take(np.flatnonzero(~held)),
         "val": train.take(np.flatnonzero(held)),

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from biaslab.data._inputs import ImageArray, take_inputs
-from biaslab.data._splitting import generator, stratified_sample
+from biaslab.data.splitting.draws import generator, stratified_sample
 
 __all__ = ["Corpus", "Examples"]
 
@@ -20,7 +20,7 @@ class Examples:
     `y`, `attribute` and `environment` are int64, numbered alike in all splits, so a split may lack
     some numbers. Group methods train on `y` × `attribute`, and OOD objectives on `environment`.
     `groups` is what the official metric groups by: int64 (n,), or bool (n, G) where a row can be
-    in several groups or in none.
+    in several groups or in none. Rows with equal `ids` are related, and no fold should divide them.
     """
 
     inputs: Sequence[Any]
@@ -28,6 +28,7 @@ class Examples:
     attribute: np.ndarray | None = None
     environment: np.ndarray | None = None
     groups: np.ndarray | None = None
+    ids: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name, column in self._columns().items():
@@ -43,7 +44,7 @@ class Examples:
         return Examples(take_inputs(self.inputs, index), **columns)
 
     def _columns(self) -> dict[str, np.ndarray]:
-        names = ("y", "attribute", "environment", "groups")
+        names = ("y", "attribute", "environment", "groups", "ids")
         return {name: column for name in names if (column := getattr(self, name)) is not None}
 
 

@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from biaslab._errors import UserError
 from biaslab.data import _columns
-from biaslab.data._assembly import split_name
 from biaslab.data._folders import image_paths
 from biaslab.data._own_rows import Choices, corpus_of_rows
-from biaslab.data._table_files import read_table
 from biaslab.data.corpus import Corpus
+from biaslab.tables.reading import read_table
+from biaslab.tables.targets import split_name
 
 __all__ = ["image_folder", "table_corpus"]
 
@@ -28,7 +27,8 @@ def image_folder(
 ) -> Corpus:
     """The images in `<class>/` or `<split>/<class>/` below `path`, which is the Corpus's `root`.
 
-    A missing `val` or `test` is that share of each class of the training images.
+    A missing `val` or `test` is that share of each class of the training images. Copies of an
+    image stay on one side.
     """
     root = _folder(path)
     images, others = image_paths(root)
@@ -50,7 +50,7 @@ def image_folder(
     rows["split"] = [tops[part[0]] for part in parts] if has_splits else "train"
     notes = [f"Files that are not images: {len(others):,}, such as {others[0]}."] if others else []
     choices = Choices(val_share, test_share, seed, metric, credit)
-    return corpus_of_rows(rows, root, root, choices, notes)
+    return corpus_of_rows(rows, rows[[]], root, root, choices, notes)
 
 
 def table_corpus(
@@ -79,8 +79,9 @@ def table_corpus(
     `label`, `group`, `environment`, `split` and `id` name columns, as does one of `image` and
     `text`. Image paths start from `root`, by default the (first) table's folder. The attribute is
     the combination of the `group` columns. A missing `val` or `test` is that share of each group
-    of the training rows, and rows with the same `id` or input stay on one side. The default
-    `metric` is `worst_group_accuracy` where there are groups, and otherwise `accuracy`.
+    of the training rows. Copies, and rows that `id` or another identifier ties, stay on one side,
+    and rows that drift in time are split by it. The default `metric` is `worst_group_accuracy`
+    where there are groups, and otherwise `accuracy`.
     `columns` names those of a file with no header, and `sheet` is for a workbook.
     """
     content = image or text
@@ -92,25 +93,26 @@ def table_corpus(
     files = _files(path, split)
     folder = _folder(files[0][1].parent if root is None else root) if image else None
     wanted = [name for name in (content, label, *groups, environment, split, id) if name]
-    parts, notes = [], []
+    parts, others, notes = [], [], []
     for name, file in files:
         table = read_table(
             file, wanted, separator=separator, encoding=encoding, names=columns, sheet=sheet
         )
         notes += table.attrs.pop("notes")
-        rows = pd.DataFrame({"label": _columns.categories(table, label, file)})
+        rows = pd.DataFrame({"label": _columns.cells(table, label, file)})
         if folder:
             rows["input"] = _columns.image_files(table, content, file, folder)
         else:
             rows["input"] = _columns.cells(table, content, file, blank=True)
         rows["split"] = _columns.splits(table, split, file) if split else name
         for number, column in enumerate(groups):
-            rows[f"group {number}"] = _columns.categories(table, column, file)
+            rows[f"group {number}"] = _columns.cells(table, column, file)
         if environment:
-            rows["environment"] = _columns.categories(table, environment, file)
+            rows["environment"] = _columns.cells(table, environment, file)
         if id:
-            rows["id"] = _columns.categories(table, id, file, blank=True).replace("", np.nan)
+            rows["id"] = _columns.cells(table, id, file, blank=True)
         parts.append(rows)
+        others.append(table.drop(columns=wanted))
     rows = pd.concat(parts, ignore_index=True)
     rows["label"] = _columns.merged(rows["label"], label, notes)
     if environment:
@@ -122,7 +124,9 @@ def table_corpus(
         ]
         rows["group"] = [", ".join(row) for row in zip(*values, strict=True)]
     choices = Choices(val_share, test_share, seed, metric, credit)
-    return corpus_of_rows(rows, folder, files[0][1], choices, notes)
+    return corpus_of_rows(
+        rows, pd.concat(others, ignore_index=True), folder, files[0][1], choices, notes
+    )
 
 
 def _files(

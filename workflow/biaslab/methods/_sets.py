@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from biaslab.data.splitting import draws
 from biaslab.methods.inference import apply_in_batches, take
 from biaslab.methods.rows import LabelledRows
 from biaslab.models._logits import predict
@@ -53,16 +54,12 @@ def balanced_subsample(sets: list[Tensor], seed: int, purpose: str) -> Tensor:
     return torch.cat([rows[torch.randperm(len(rows), generator=stream)[:size]] for rows in sets])
 
 
-def split_off(rows: LabelledRows, strata: Tensor, share: float, seed: int) -> Tensor:
-    """A mask of that share of each stratum. Related rows follow the first of them."""
-    units = everything(rows) if rows.ids is None else rows.ids.unique(return_inverse=True)[1]
-    first = torch.full((int(units.max()) + 1,), len(rows))
-    first.scatter_reduce_(0, units, everything(rows), "amin")
-    chosen, stream = torch.zeros(len(first), dtype=torch.bool), generator(seed, "split")
-    for members in by_value(strata[first]):
-        count = max(1, round(share * len(members)))
-        chosen[members[torch.randperm(len(members), generator=stream)[:count]]] = True
-    return chosen[units]
+def split_off(rows: LabelledRows, share: float, seed: int, *, by_group: bool = False) -> Tensor:
+    """A mask of that share of each class or group, which divides no related rows."""
+    strata = (rows.groups if by_group else rows.y).numpy()
+    related = None if rows.ids is None else draws.Related(rows.ids.numpy())
+    rng = draws.generator(seed, "split")
+    return torch.from_numpy(draws.split_off(strata, share, rng, related=related))
 
 
 def predictions(model: Classifier, rows: LabelledRows) -> Tensor:

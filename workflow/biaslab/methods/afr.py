@@ -43,8 +43,8 @@ def train_afr(
     """
     for value in (*gammas, *anchors):
         require_from_zero(gammas_and_anchors=value)
-    held = split_off(rows, rows.y, _HELD_BACK, seed)
-    if held.all():
+    held = split_off(rows, _HELD_BACK, seed)
+    if not held.any():
         raise NotApplicable("AFR splits the training rows in two, and these are too few.")
     first = Phase("erm", schedule, seed, monitor).unobserved()
     erm = fit_means(model, rows, first, [where(~held)]).model

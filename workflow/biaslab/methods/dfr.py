@@ -57,8 +57,8 @@ def refit_head(
     y = held_out.y if target == "label" else held_out.attribute
     mean, scale = _moments(rows if scale_by is None else featurized(model, scale_by))
     x = (take(rows.x, everything(rows), None).cpu().double() - mean) / scale
-    first = split_off(rows, groups, 0.5, seed)
-    if len(y[first].unique()) < 2 or first.all():
+    first = split_off(rows, 0.5, seed, by_group=True)
+    if len(y[first].unique()) < 2:
         raise NotApplicable(
             f"DFR halves the held-out rows, and needs two values of the {target} in a half. "
             "Hold out more rows."

@@ -49,8 +49,8 @@ def train_self(
     require_from_zero(below=1, early_share=early_share, dropout=dropout)
     for count in counts:
         require_counts(counts=count)
-    half = None if validation is None else split_off(validation, validation.y, 0.5, seed)
-    if validation is None or half is None or half.all():
+    half = None if validation is None else split_off(validation, 0.5, seed)
+    if validation is None or half is None or not half.any():
         raise NotApplicable("SELF fits on half of the validation rows, and there are too few.")
     early_step = round(early_share * schedule.steps)
     erm = fit_means(model, rows, Phase("erm", schedule, seed, monitor).unobserved([early_step]))

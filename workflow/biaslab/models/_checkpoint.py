@@ -14,7 +14,7 @@ _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 def require_transformers() -> None:
     if find_spec("transformers") is None:
         raise UserError(
-            "Backbones need transformers, which is missing: pip install 'biaslab[backbones]'"
+            "Backbones need transformers, which is missing: pip install 'transformers>=5,<6'"
         )
 
 

@@ -48,6 +48,8 @@ class ImageRows:
         try:
             image = self.items[row]
             if isinstance(image, Image.Image):
+                if image.mode[0] in "IF":
+                    raise OSError("it has more than 8 bits, and Pillow would clip them")
                 return image.convert("RGB")
         except OSError as error:
             name = getattr(image, "filename", "") or f"in row {row}"

@@ -22,6 +22,7 @@ Method = Literal[
     "contrast",
     "average",
 ]
+Kind = Literal["number", "date", "duration", "category", "code", "identifier", "text"]
 _WITHOUT_GROUPS = get_args(Method)[:3]
 _FOR_TABLES = ("reweighted_trees", "blind_linear", "blind_trees")
 
@@ -48,6 +49,7 @@ class AuditSettings(Settings):
     image: Nullable[str] = None
     features: Nullable[str] = None
     predictions: Nullable[str] = None
+    kinds: dict[str, Kind] = Field(default_factory=dict)
     seed: Seed = 0
     method: Nullable[Method] = None
 

@@ -6,23 +6,22 @@ from pathlib import Path
 
 import yaml
 
-from biaslab.pipeline.provenance import versions
+CODE = "code"
 
 
-def write_mlflow_files(folder: Path, loader: str, extra: str | None = None) -> None:
-    """`loader` is a `module:function` that opens the folder. `extra` is one of biaslab's."""
+def write_mlflow_files(folder: Path, loader: str, requirements: list[str]) -> None:
+    """`loader` is a `module:function` in the folder's CODE that opens the folder."""
     shutil.copyfile(Path(__file__).with_name("model_code.py"), folder / "model_code.py")
     python = platform.python_version()
     flavor = {
         "loader_module": "mlflow.pyfunc.loaders.code_model",
         "model_code_path": "model_code.py",
+        "code": CODE,
         "artifacts": {"folder": {"path": ".", "uri": "."}},
         "config": {"loader": loader},
         "env": {"virtualenv": "python_env.yaml", "conda": "conda.yaml"},
         "python_version": python,
     }
-    version = f">={versions()['biaslab']}" if "biaslab" in versions() else ""
-    requirement = f"biaslab{f'[{extra}]' if extra else ''}{version}"
     files = {
         "MLmodel": {"flavors": {"python_function": flavor}},
         "python_env.yaml": {
@@ -33,9 +32,9 @@ def write_mlflow_files(folder: Path, loader: str, extra: str | None = None) -> N
         "conda.yaml": {
             "name": "biaslab-model",
             "channels": ["conda-forge"],
-            "dependencies": [f"python={python}", "pip", {"pip": [requirement]}],
+            "dependencies": [f"python={python}", "pip", {"pip": requirements}],
         },
     }
     for name, content in files.items():
         (folder / name).write_text(yaml.safe_dump(content), encoding="utf-8")
-    (folder / "requirements.txt").write_text(f"{requirement}\n", encoding="utf-8")
+    (folder / "requirements.txt").write_text("\n".join([*requirements, ""]), encoding="utf-8")

@@ -36,7 +36,7 @@ def fine_tuned(task: Task) -> Source:
 def _source(task: Task, inputs: Callable[[str], Any], model: Callable[[int], Classifier]) -> Source:
     def rows(split: str) -> LabelledRows:
         known = load_examples(task, split)
-        return LabelledRows(inputs(split), known.y, known.environment, known.attribute)
+        return LabelledRows(inputs(split), known.y, known.environment, known.attribute, known.ids)
 
     return Source(rows, inputs, model)
 

@@ -3,15 +3,19 @@
 import gzip
 import pickle
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from table_forms import saved, workbook
 
 from biaslab._errors import UserError
-from biaslab.data import _table_limits
-from biaslab.data._spreadsheet_text import write_safe_csv
-from biaslab.data._table_files import read_table
-from biaslab.data._targets import read_labels
+from biaslab.tables import limits
+from biaslab.tables.cells import cells_of
+from biaslab.tables.reading import read_table
+from biaslab.tables.targets import read_labels
+from biaslab.tables.writing import write_safe_csv
 
 HEADER, BODY = "name,size,y\n", "ann,1,no\nbob,2,yes\ncat,3,no\n"
 ROWS = [line.split(",") for line in BODY.split()]
@@ -27,12 +31,14 @@ NAMES = {"names": GRID[0]}
         (f"```csv\n{HEADER}{BODY}```\n", {}, ""),
         ("sep=~\n" + (HEADER + BODY).replace(",", "~"), {}, "header .* is on line 2"),
         ("who,what,target\n" + HEADER + BODY, {}, "on line 2, below 'who what target'"),
-        (HEADER + "\n" + BODY + ",,\n", {}, "blank, and passed over: 2, from line 2"),
+        (HEADER + "\n" + BODY + ",,\n", {}, "blank, and passed over: 1, from line 6"),
         (HEADER + ",kg,\n" + BODY, {}, "give units, .*: 1, from line 2"),
         (HEADER + "-,-,-\n" + BODY, {}, "give units"),
         (HEADER + BODY + "Total,6,\n", {}, "totals or remarks .*: 1, from line 5"),
         (HEADER + BODY + "\nSource: our survey\nAll rights reserved\n", {}, "remarks .*: 2"),
         (HEADER + BODY.replace("cat", HEADER + "cat"), {}, "repeat the header.*line 4"),
+        (HEADER + BODY.replace("cat", ",,\nSouth,,\n" + HEADER + "cat"), {}, "title.*line 5"),
+        (HEADER + BODY.replace("cat", "Total,3,\n\nSouth\n" + HEADER + "cat"), {}, "totals.*4"),
         (BODY, NAMES, ""),
         (HEADER + BODY, {"names": [""]}, ""),
         (HEADER + BODY, NAMES, "begin on line 2"),
@@ -85,6 +91,10 @@ def test_a_workbooks_rows_keep_their_numbers(tmp_path):
         (BODY, {"names": ["a", "label"]}, "3 columns, but 2 names"),
         (BODY, {"names": ["a", "b", "c", "label"]}, "3 columns, but 4 names"),
         ("label\nпривет\n".encode("cp1251"), {}, "set encoding"),
+        ('a,label\n"one,0\n"two",1\n', {}, "line 2 has a quote that is not closed"),
+        ('a,label\n"x\ny",0\nb,1,,2\n', {}, "line 4 has 4 fields, but the header has 2"),
+        ("a,label\n1,x,0\n2,y,1\n", {}, "line 2 has 3 fields"),
+        ("label,label\n1,2\n", {}, "2 columns named 'label'"),
         (pickle.dumps(pd.DataFrame({"label": [1]})), {}, "is a pickle"),
         (workbook(a=[["label"], [1]], b=[["label"], [2]]), {}, "several sheets.*'a', 'b'"),
         (workbook(a=GRID), {"sheet": "b"}, "no sheet 'b'. It has 'a'"),
@@ -114,15 +124,60 @@ def test_a_table_may_reach_each_limit_but_not_pass_it(form, limit, value, tmp_pa
         "json": table.to_json(orient="records", lines=True),
         "xlsx": workbook(a=GRID),
     }[form]
-    monkeypatch.setattr(_table_limits, f"MAX_{limit}", value)
+    monkeypatch.setattr(limits, f"MAX_{limit}", value)
     assert len(read_table(saved(tmp_path, content), ["y"])) == 3
-    monkeypatch.setattr(_table_limits, f"MAX_{limit}", value - 1)
+    monkeypatch.setattr(limits, f"MAX_{limit}", value - 1)
     with pytest.raises(UserError, match=f"{value} {limit.lower()}, and the limit is {value - 1}"):
         read_table(tmp_path / "table.csv", ["y"])
 
 
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+def test_the_row_names_that_r_writes_get_a_column(separator, tmp_path):
+    rows = [['"a b"', '"y"'], ['"1"', "0.5", '"no way"'], ['"2"', "NA", '"yes"']]
+    frame = read_table(saved(tmp_path, "".join(separator.join(r) + "\n" for r in rows)), ["y"])
+    assert list(frame.columns) == ["unnamed (1)", "a b", "y"]
+    assert frame.to_numpy().tolist() == [["1", "0.5", "no way"], ["2", "NA", "yes"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [
+        ("a,y\n1,2\n,\n\n3,4\n,\n", [2, 3, 5, 6]),
+        ('y\n1\n\n""\n2\n\n', [2, 3, 4, 5]),
+        (workbook(a=[["a", "y"], [1, 2], [], [3, 4]]), [2, 3, 4]),
+        ('{"y": 1}\n{"y": null}\n\n{"y": 2}\n', [1, 2, 4]),
+    ],
+    ids=["commas", "one column", "workbook", "json"],
+)
+def test_a_row_of_empty_cells_can_keep_its_place(content, lines, tmp_path):
+    frame = read_table(saved(tmp_path, content), ["y"], keep_empty=True)
+    assert (list(frame.index), frame.attrs["interrupted"]) == (lines, False)
+
+
+@pytest.mark.parametrize(
+    ("header", "wanted"),
+    [
+        (",x,x", ["unnamed (1)", "x", "x (2)"]),
+        (",x,x", ["Unnamed: 0", "x", "x.1"]),
+        ("Unnamed: 0,x,x.1", ["unnamed (1)", "x", "x (2)"]),
+    ],
+)
+def test_a_model_finds_its_columns_under_our_names_or_those_of_pandas(header, wanted, tmp_path):
+    frame = read_table(saved(tmp_path, f"{header}\n1,2,3\n4,5,6\n"), wanted, as_trained=True)
+    assert frame[wanted].iloc[0].tolist() == ["1", "2", "3"]
+
+
+def test_parquet_is_measured_unpacked(tmp_path):
+    repeated = pa.DictionaryArray.from_arrays(np.zeros(6000, np.int32), ["x" * 1_000_000])
+    file = tmp_path / "small.parquet"
+    pq.write_table(pa.table({"y": repeated}), file, compression="zstd", store_schema=False)
+    assert file.stat().st_size < 20_000
+    with pytest.raises(UserError, match="limit of 2,000,000,000 bytes"):
+        read_table(file, ["y"])
+
+
 def test_gzip_is_measured_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr(_table_limits, "MAX_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     with pytest.raises(UserError, match="limit of 1,000 bytes"):
         read_table(saved(tmp_path, gzip.compress(b"y\n" * 1000)), ["y"])
 
@@ -138,4 +193,5 @@ def test_exported_text_is_no_formula_and_reads_back_as_the_same_label(tmp_path):
     safe = [f"'{text}" for text in formulas] + ordinary
     assert written.to_numpy().tolist() == [[text, text, "-1.5"] for text in safe]
     labels = read_labels(column, "y")
-    assert labels.encode(written["kind"]).tolist() == labels.codes.tolist()
+    cells = cells_of(written["kind"])
+    assert labels.classes.codes(cells)[cells.codes].tolist() == labels.codes.tolist()

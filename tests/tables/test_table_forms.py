@@ -6,9 +6,10 @@ import pytest
 from table_forms import FORMS, KINDS, random_table, saved
 
 from biaslab._errors import UserError
-from biaslab.data._schema import Schema, infer_schema
-from biaslab.data._table_files import read_table
-from biaslab.data._targets import read_groups, read_labels, read_splits
+from biaslab.tables.kinds import infer_kinds
+from biaslab.tables.reading import read_table
+from biaslab.tables.schema import Schema
+from biaslab.tables.targets import read_groups, read_labels, read_splits
 
 
 def read(table, form, folder, columns):
@@ -35,23 +36,25 @@ def assert_typed(typed, table):
 def test_a_random_table_reads_back(form, seed, tmp_path):
     table = random_table(seed)
     frame = read(table, form, tmp_path, ["label", "split"])
-    schema = infer_schema(frame, KINDS)
+    inferred = infer_kinds(frame, KINDS)
     assert list(frame.columns) == list(table.columns)
-    assert schema.kinds == KINDS
-    assert_typed(schema.apply(frame), table)
+    assert inferred.kinds == KINDS
+    assert_typed(inferred.schema.apply(frame), table)
     labels = read_labels(frame["label"], "label")
-    assert labels.classes == tuple(map(str, sorted(set(table["label"]))))
-    assert [labels.classes[code] for code in labels.codes] == list(map(str, table["label"]))
+    assert labels.classes.spellings == tuple(map(str, sorted(set(table["label"]))))
+    assert [labels.classes.spellings[code] for code in labels.codes] == list(
+        map(str, table["label"])
+    )
     assert read_splits(frame["split"], "split").tolist() == table["split"].tolist()
     for name in ("place <$x>", "member", "amount", "joined"):
-        groups, clean = read_groups(frame[name], name), read_groups(table[name], name)
-        assert (groups.classes, groups.codes.tolist()) == (clean.classes, clean.codes.tolist())
+        (codes, names, _), (clean, clean_names, _) = (read_groups(t, name) for t in (frame, table))
+        assert (names, codes.tolist()) == (clean_names, clean.tolist())
 
 
 @pytest.mark.parametrize("trained_on", ["plain.csv", "grouped.csv"])
 def test_a_stored_schema_reads_one_row_of_any_form_or_says_why_not(trained_on, tmp_path):
     table = random_table(3)
-    stored = infer_schema(read(table, trained_on, tmp_path, []), KINDS).to_json()
+    stored = infer_kinds(read(table, trained_on, tmp_path, []), KINDS).schema.to_json()
     schema, rng, refused = Schema.from_json(stored), np.random.default_rng(0), []
     for form in FORMS:
         for row in rng.choice(len(table), 2):
@@ -63,7 +66,9 @@ def test_a_stored_schema_reads_one_row_of_any_form_or_says_why_not(trained_on, t
                 refused.append(form)
                 continue
             # Nothing in one row such as 01/02/2024 shows that the order changed since training.
-            if any("with the day first" in note for note in typed.attrs["notes"]):
-                typed["joined"] = expected(one)["joined"].to_numpy()
+            day = one["joined"].item()
+            if (trained_on, form) == ("grouped.csv", "american.csv") and day and day.day <= 12:
+                one = one.assign(joined=day.replace(month=day.day, day=day.month))
+                assert day.day == day.month or "day first" in " ".join(typed.attrs["notes"])
             assert_typed(typed, one)
     assert set(refused) <= {"american.csv", "grouped.csv"}

@@ -17,7 +17,7 @@ MISSING_QUANTITY = (
     *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 )
 _PADDING = " \t\n\r\v\f\0\xa0\u2009\u200b\u202f\u3000\ufeff"
-# A stored 1.234 is written 1.2340, so that nothing takes its point for a thousands separator.
+# A stored 1.234 is written 1.234e0, so that nothing takes its point for a thousands separator.
 _THREE_DECIMALS = r"^(-?[1-9]\d{0,2}\.\d{3})$"
 
 
@@ -50,7 +50,7 @@ def cells_of(column: Any) -> Cells:
         texts = pa.array(values).cast(pa.large_string())
     elif values.dtype.kind == "f":
         texts = pa.array(values).cast(pa.large_string())
-        texts = pc.replace_substring_regex(texts, _THREE_DECIMALS, r"\10")
+        texts = pc.replace_substring_regex(texts, _THREE_DECIMALS, r"\1e0")
     else:
         texts = pa.array(map(cell_text, values.to_numpy(object)), pa.large_string())
     if isinstance(texts, pa.ChunkedArray):
@@ -69,8 +69,13 @@ def cell_text(value: object) -> str:
     if isinstance(value, float | np.floating) and text == "nan":
         return ""
     if text[-4:-3] == "." and re.match(_THREE_DECIMALS, text):
-        return text + "0"
+        return text + "e0"
     return text.removesuffix(".0")
+
+
+def as_written(column: pd.Series) -> pd.Series:
+    """Without the mark that `cell_text` gives a workbook's numbers."""
+    return column.replace(_THREE_DECIMALS[:-1] + "e0$", r"\1", regex=True)
 
 
 def flags(booleans: pa.Array) -> np.ndarray:
