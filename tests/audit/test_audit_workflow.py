@@ -16,7 +16,7 @@ import yaml
 from drills import wait_for
 
 from biaslab.audit import run_audit
-from biaslab.audit._frames import save_frame
+from biaslab.audit._frames import save_frame, with_index
 from biaslab.audit._launch import validated
 from biaslab.audit._names import default_name
 from biaslab.tables.reading import read_table
@@ -141,6 +141,13 @@ def test_the_workflow_ends_by_itself_if_the_command_is_killed(tmp_path):
     killed = subprocess.run([sys.executable, "-c", follower], cwd=tmp_path, env=environment)
     assert killed.returncode == -9
     wait_for((tmp_path / "ended").exists)
+
+
+def test_a_named_or_dated_index_comes_along():
+    days = pd.date_range("2024-01-01", periods=2)
+    frame, added = with_index(pd.DataFrame({"x": 1}, [pd.Index(["a", "b"], name="patient"), days]))
+    assert frame[added].to_dict("list") == {"patient": ["a", "b"], "time": list(days)}
+    assert with_index(pd.DataFrame({"x": 1}, [7, 9]))[1] == []
 
 
 def test_any_frame_can_be_saved(tmp_path, monkeypatch):

@@ -148,6 +148,11 @@ def test_two_units_are_never_read_as_one():
     np.testing.assert_array_equal(schema.apply(table(["70kg", "150 lb", "5"]))["x"], [70, NAN, 5])
 
 
+def test_birth_years_of_two_digits_are_not_spread_over_two_centuries():
+    with pytest.raises(UserError, match="four digits"):
+        typed(table([f"1/31/{year}" for year in range(50, 99)]))
+
+
 def test_a_postcode_that_lost_its_zero_is_still_known():
     schema = infer_kinds(table(["01067", "10115"] * 15), ["x"]).schema
     assert schema.apply(table([1067, 10115]))["x"].tolist() == ["01067", "10115"]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from biaslab._errors import UserError
 from biaslab.audit._delivery import is_delivered
-from biaslab.audit._frames import save_array, save_frame
+from biaslab.audit._frames import save_array, save_frame, with_index
 from biaslab.audit._launch import launch, stored_folder, validated
 from biaslab.audit._names import audit_name, default_name
 from biaslab.pipeline.files import read_json
@@ -73,15 +73,18 @@ def run_audit(
     options = {"label": label, "group": group, **settings}
     options = {key: str(v) if isinstance(v, Path) else v for key, v in options.items()}
     # Before anything is saved.
-    label = validated(options | {"file": "-", "features": None if features is None else "-"}).label
+    given = validated(options | {"file": "-", "features": None if features is None else "-"})
     if features is not None:
-        options["features"] = str(
-            features if isinstance(features, str | Path) else save_array(features)
-        )
-    is_frame = isinstance(rows, pd.DataFrame)
-    options["file"] = str(save_frame(rows, label) if isinstance(rows, pd.DataFrame) else rows)
+        is_file = isinstance(features, str | Path)
+        options["features"] = str(features if is_file else save_array(features))
+    if isinstance(rows, pd.DataFrame):
+        frame, levels = with_index(rows)
+        options["drop"] = given.drop + [n for n in levels if n not in given.model_dump().values()]
+        options["file"], stem = str(save_frame(frame, given.label)), given.label
+    else:
+        options["file"], stem = str(rows), None
     checked = validated(options)
-    name = audit_name(name) if name else default_name(checked, label if is_frame else None)
+    name = audit_name(name) if name else default_name(checked, stem)
     folder = launch(name, checked, lambda step: None).absolute()
     stored = stored_folder(name).absolute()
     summary = json.loads((stored / "summary.json").read_bytes())

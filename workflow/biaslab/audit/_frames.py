@@ -19,8 +19,19 @@ from biaslab.pipeline.paths import RESULTS
 from biaslab.tables.binary import VALUES
 from biaslab.tables.cells import cell_text, cells_of
 from biaslab.tables.limits import check_shape
-from biaslab.tables.names import positions
+from biaslab.tables.names import plain_name, positions
 from biaslab.tables.targets import MAX_CLASSES
+
+
+def with_index(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """With its named or dated index as columns, since those may tie rows or order them in time."""
+    added = {}
+    for level, name in enumerate(frame.index.names):
+        values = frame.index.get_level_values(level)
+        name = "time" if name is None and isinstance(values, pd.DatetimeIndex) else name
+        if name is not None and plain_name(name) not in map(plain_name, frame.columns):
+            added[str(name)] = values.array
+    return frame.assign(**added), list(added)
 
 
 def save_frame(frame: pd.DataFrame, label: str) -> Path:

@@ -111,6 +111,11 @@ class QuantityReader:
             values = notation.days_of_serials(np.fmin(*notation.numbers(texts).values()))
             if not np.isnan(values).all():
                 notes.append(f"The numbers in {name!r} were read as a spreadsheet's dates.")
+        elif kind == "date" and is_new and _straddles_centuries(texts, values):
+            raise UserError(
+                f"{name!r} has years of two digits on both sides of 68, which would be read as "
+                "2068 and 1969. Write the years with four digits."
+            )
         if (bad := np.isnan(values) & ~cells.among(MISSING_QUANTITY)).any():
             notes.append(
                 f"{name!r} has {counted(cells.counts[bad].sum(), 'cell')} with no usable {kind}, "
@@ -155,6 +160,11 @@ class QuantityReader:
 
 def are_whole(values: np.ndarray) -> bool:
     return not (values % 1 > 0).any()
+
+
+def _straddles_centuries(texts: pa.Array, days: np.ndarray) -> bool:
+    years = 1970 + days[~matching(texts, r".*\d{4}.*")] / 365.25
+    return bool((years < 1980).any() and (years > 2058).any())
 
 
 def _styles_shown(readings: Readings) -> set[str]:
