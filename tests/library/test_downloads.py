@@ -1,5 +1,6 @@
 """Fetching, against a server on the loopback address. No test asks any other."""
 
+import base64
 import gzip
 import hashlib
 import io
@@ -14,7 +15,7 @@ import pytest
 from layouts import locate, write_layout
 
 from biaslab._errors import UserError
-from biaslab.data import downloads, fetch
+from biaslab.data import fetch
 from biaslab.data._catalogue import SOURCES
 from biaslab.data.loading import load_corpus
 
@@ -26,16 +27,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         server = self.server
-        server.asked.append((self.path, self.headers["Range"]))
+        path, _, query = self.path.partition("?")
+        server.asked.append(path)
+        server.credentials.append((self.headers["Authorization"], query))
         fault = server.faults.pop(0) if server.faults else None
-        body = server.files.get(self.path)
+        body = server.files.get(path)
         if body is None or isinstance(fault, int):
             return self.send_error(fault or 404)
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if fault != "no ranges" else 0
-        if start >= len(body):
-            return self.send_error(416)
-        body = b"\n<!DOCTYPE html><title>Sign in</title>" if fault == "html" else body[start:]
-        self.send_response(206 if start else 200)
+        body = b"\n<!DOCTYPE html><title>Sign in</title>" if fault == "html" else body
+        self.send_response(200)
         if fault != "quiet cut":
             self.send_header("Content-Length", str(len(body)))
         if fault == "encoded":
@@ -77,7 +77,7 @@ def server(original, archive, monkeypatch):
     server.address = f"http://127.0.0.1:{server.server_port}"
     server.files = {f"/{file.name}": file.read_bytes() for file in original.parent.glob("mnist/*")}
     server.files[f"/{ARCHIVE}"] = archive
-    server.asked, server.faults = [], []
+    server.asked, server.credentials, server.faults = [], [], []
 
     def served(file):
         content = server.files.get(f"/{file.name}")
@@ -89,7 +89,7 @@ def server(original, archive, monkeypatch):
     for name, entry in SOURCES.items():
         copies = tuple(replace(copy, files=tuple(map(served, copy.files))) for copy in entry.copies)
         monkeypatch.setitem(SOURCES, name, replace(entry, copies=copies))
-    monkeypatch.setattr(downloads, "_FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
     monkeypatch.setenv("no_proxy", "*")
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
@@ -108,52 +108,73 @@ def test_both_parts_of_a_set_are_downloaded_once_with_progress(server, original,
         roots = list(pool.map(lambda _: fetch("mnist_cifar", tmp_path), range(2)))
     assert roots == [locate("mnist_cifar", tmp_path)] * 2
     assert len(server.asked) == 5
-    assert f"Downloading {ARCHIVE}: 100%" in capsys.readouterr().err
+    assert "100%" in capsys.readouterr().err
     assert_same_files(roots[0], original)
     assert len(load_corpus("mnist", tmp_path).splits["test"]) == 100
     assert not list(tmp_path.glob("*.partial"))
 
 
+def test_a_download_is_as_readable_as_its_folder(tmp_path):
+    tmp_path.chmod(0o755)
+    fetch("mnist_cifar", tmp_path)
+    assert all(path.stat().st_mode & 0o004 for path in tmp_path.glob("[!.]*/**/*"))
+    assert all(path.stat().st_mode & 0o001 for path in tmp_path.glob("[!.]*"))
+
+
+def test_a_private_archive_gives_a_private_copy(archive, tmp_path):
+    (tmp_path / ARCHIVE).write_bytes(archive)
+    (tmp_path / ARCHIVE).chmod(0o600)
+    assert fetch("cifar10", tmp_path).stat().st_mode & 0o777 == 0o700
+    assert (tmp_path / ARCHIVE).read_bytes() == archive
+
+
 @pytest.mark.parametrize(
-    ("faults", "ranges"),
-    [
-        ([503, 429], [None] * 3),
-        (["cut", "cut"], [None, "bytes=1000-", "bytes=2000-"]),
-        (["cut", "no ranges"], [None, "bytes=1000-"]),
-        (["quiet cut"], [None, None]),
-        (["encoded"], [None]),
-    ],
+    ("faults", "requests"), [([503, 429], 3), (["cut", "cut"], 3), (["encoded"], 1)]
 )
-def test_passing_faults_are_overcome(faults, ranges, server, original, tmp_path):
+def test_passing_faults_are_overcome(faults, requests, server, original, tmp_path):
     server.faults = list(faults)
     assert_same_files(fetch("cifar10", tmp_path), original)
-    assert [asked for _, asked in server.asked] == ranges
-
-
-def test_a_later_call_goes_on_from_where_one_stopped(server, original, tmp_path):
-    server.faults = ["cut"]
-    with pytest.raises(UserError, match="cut off after 1,000 of"):
-        fetch("cifar10", tmp_path, attempts=1)
-    assert_same_files(fetch("cifar10", tmp_path), original)
-    assert server.asked[-1][1] == "bytes=1000-"
+    assert len(server.asked) == requests
 
 
 def test_the_next_mirror_is_tried(server, original, tmp_path):
     root = fetch("cifar10", tmp_path, mirrors=[f"{server.address}/gone", f"{server.address}/"])
     assert_same_files(root, original)
-    assert [path for path, _ in server.asked] == [f"/gone/{ARCHIVE}", f"/{ARCHIVE}"]
+    assert server.asked == [f"/gone/{ARCHIVE}"] * 3 + [f"/{ARCHIVE}"]
+
+
+@pytest.mark.parametrize(
+    ("form", "user", "query"),
+    [
+        ("ada:s3cret@{}", "ada:s3cret", ""),
+        ("ada@lab.example:s3cret/é#?%40@{}/", "ada@lab.example:s3cret/é#?@", ""),
+        ("s3cret@{}", "s3cret:", ""),
+        ("{}/?t=s3cret%2B&v=1", None, "t=s3cret%2B&v=1"),
+    ],
+)
+def test_a_mirrors_credential_is_sent_and_never_shown(
+    form, user, query, server, tmp_path, capfd, caplog
+):
+    mirror = "http://" + form.format(f"127.0.0.1:{server.server_port}")
+    server.faults = [404]
+    with pytest.raises(UserError, match=f"{server.address}/{ARCHIVE} was not found") as failure:
+        fetch("cifar10", tmp_path, mirrors=[mirror], attempts=1)
+    fetch("cifar10", tmp_path, mirrors=mirror)
+    header = user and f"Basic {base64.b64encode(user.encode()).decode()}"
+    assert server.credentials == [(header, query)] * 2
+    assert "s3cret" not in f"{failure.value} {capfd.readouterr()} {caplog.text}"
 
 
 @pytest.mark.parametrize("name", ["cifar10", "mnist"])
 @pytest.mark.parametrize(
     ("fault", "requests", "message"),
     [
-        (404, 1, r"was not found \(HTTP 404"),
-        (403, 1, "HTTP 403"),
+        (404, 3, r"was not found \(HTTP 404"),
+        (401, 3, "wants a valid name and password"),
         (500, 3, "HTTP 500"),
         ("html", 1, "is an HTML page"),
-        ("cut", 3, "was cut off after 3,000 of"),
-        ("quiet cut", 3, "is cut off"),
+        ("cut", 3, "was cut off"),
+        ("quiet cut", 1, "is cut off"),
     ],
 )
 def test_a_failure_is_named_and_leaves_no_copy(name, fault, requests, message, server, tmp_path):

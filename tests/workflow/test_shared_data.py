@@ -1,10 +1,8 @@
 """Data sets, shared runs, parts and a search, in two toy studies through real Snakemake."""
 
-import gzip
 import os
 import re
 import shutil
-import struct
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -15,19 +13,10 @@ import yaml
 from mlflow import MlflowClient
 from PIL import Image
 from project import Project
+from servers import write_digits
 
 # The last of the two studies' sets has no data.
 TARGETS = ("one", "two_photos")
-
-
-def write_digits(folder):
-    """30 images in MNIST's files, each with 784 pixels of value 1."""
-    folder.mkdir(parents=True)
-    for split, rows in (("train", 20), ("t10k", 10)):
-        images = struct.pack(">4i", 2051, rows, 28, 28) + b"\1" * (784 * rows)
-        labels = struct.pack(">2i", 2049, rows) + bytes(row % 2 for row in range(rows))
-        (folder / f"{split}-images-idx3-ubyte.gz").write_bytes(gzip.compress(images))
-        (folder / f"{split}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(labels))
 
 
 def write_photos(folder):
@@ -105,7 +94,9 @@ def test_a_dry_run_needs_no_data_and_shows_each_jobs_resources(first):
 
 def test_a_download_is_visible_and_made_once_where_it_can_be_written(first):
     assert len(first.requests) == len(set(first.requests)) == 4
-    assert "Downloading train-images-idx3-ubyte.gz: 100%" in first.output
+    assert (
+        "Downloading file 'train-images-idx3-ubyte.gz'" in first.output and "100%" in first.output
+    )
     assert len(list(first.project.results.glob("downloads/mnist/*.gz"))) == 4
 
 

@@ -3,7 +3,7 @@
 import gzip
 import hashlib
 import shutil
-import time
+import sys
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from biaslab._addresses import Credential, split_credential
 from biaslab._errors import UserError
 from biaslab.data._archives import BadFile, unpack
 from biaslab.data._catalogue import source
@@ -18,8 +19,6 @@ from biaslab.data._copies import ARCHIVE_SUFFIXES, Copy, DataDirs, Download, as_
 from biaslab.data._transfer import transfer
 
 __all__ = ["fetch"]
-
-_FIRST_PAUSE_SECONDS = 1.0
 
 
 def fetch(
@@ -43,9 +42,9 @@ def fetch(
         raise UserError(f"attempts must be at least 1, not {attempts}.")
     target = as_folders(folder)[0]
     places = [*as_folders(data_dir), target]
-    mirrors = [mirrors] if isinstance(mirrors, str) else mirrors
+    hosts = [*map(split_credential, [mirrors] if isinstance(mirrors, str) else mirrors)]
     for copy in source(name).copies:
-        job = _Job(name, copy, places, target, mirrors, verify, attempts, progress)
+        job = _Job(name, copy, places, target, hosts, verify, attempts, progress)
         root = copy.find(name, places) or job.run()
     return root
 
@@ -56,7 +55,7 @@ class _Job:
     copy: Copy
     places: list[Path]
     target: Path
-    mirrors: Sequence[str]
+    mirrors: list[tuple[str, Credential]]
     verify: bool
     attempts: int
     progress: bool
@@ -74,10 +73,12 @@ class _Job:
             with FileLock(self.draft.with_suffix(".lock")):
                 # Another process may have finished while this one waited.
                 if not self.copy.find(self.name, self.places):
+                    shutil.rmtree(self.draft, ignore_errors=True)  # What a killed process left.
+                    self.draft.mkdir(mode=0o700)
                     try:
                         self._make(packed)
                     finally:
-                        self._tidy()
+                        shutil.rmtree(self.draft, ignore_errors=True)
         except OSError as error:
             raise UserError(
                 f"{source(self.name).title} cannot be put into {self.target}: {error}. "
@@ -88,48 +89,29 @@ class _Job:
         return root
 
     def _make(self, packed: tuple[Path, Download] | None) -> None:
-        self.draft.mkdir(exist_ok=True)
         if packed:
             try:
                 self._install(*packed)
             except BadFile as error:
                 raise self._failure(f"cannot be unpacked: {packed[0]} {error}.") from None
-        else:
-            for file in self.copy.files:
-                if not (self.target / self.copy.folders[0] / file.name).exists():
-                    self._download(file)
-        shutil.rmtree(self.draft)
-
-    def _tidy(self) -> None:
-        """Keep the draft only if it has a part to go on from."""
-        if not any(self.draft.glob("*/*")):
-            shutil.rmtree(self.draft, ignore_errors=True)
+            return
+        for file in self.copy.files:
+            if not (self.target / self.copy.folders[0] / file.name).exists():
+                self._download(file)
 
     def _download(self, file: Download) -> None:
-        failures = {}
-        for address in [f"{m.rstrip('/')}/{file.name}" for m in self.mirrors] or file.addresses:
-            # Mirrors may pack a file differently, so each has its own part to go on from.
-            part = self.draft / hashlib.sha256(address.encode()).hexdigest()[:12] / file.name
-            part.parent.mkdir(exist_ok=True)
-            for attempt in range(self.attempts):
-                time.sleep(_FIRST_PAUSE_SECONDS * (2**attempt - 1))
-                try:
-                    return self._attempt(address, part, file)
-                except BadFile as error:
-                    failures[address] = f"\n  {address} {error}."
-                    if not error.again:
-                        break
+        mirrored = [(f"{host.rstrip('/')}/{file.name}", key) for host, key in self.mirrors]
+        path, failures = self.draft / file.name, {}
+        for address, credential in mirrored or [(each, Credential()) for each in file.addresses]:
+            path.unlink(missing_ok=True)
+            try:
+                transfer(address, credential, path, attempts=self.attempts, progress=self.progress)
+                # pooch makes it private, and a data folder may be shared.
+                path.chmod(self.target.stat().st_mode & 0o644 | 0o600)
+                return self._install(path, file)
+            except BadFile as error:
+                failures[address] = f"\n  {address} {error}."
         raise self._failure(f"cannot be downloaded:{''.join(failures.values())}")
-
-    def _attempt(self, address: str, part: Path, file: Download) -> None:
-        is_resumed = part.exists()
-        transfer(address, part, progress=self.progress)
-        try:
-            self._install(part, file)
-        except BadFile as error:
-            part.unlink()
-            error.again |= is_resumed
-            raise
 
     def _install(self, path: Path, file: Download) -> None:
         """Check the file, and rename it or its content into place."""
@@ -138,7 +120,7 @@ class _Job:
         if start.startswith(b"<"):
             raise BadFile("is an HTML page, not the data")
         if not path.stat().st_size:
-            raise BadFile("is empty", again=True)
+            raise BadFile("is empty")
         home = self.target / self._home(file)
         if not file.is_archive:
             self._check(_md5(path, unzip=start.startswith(b"\x1f\x8b")), file)
@@ -147,16 +129,19 @@ class _Job:
             return
         unpacked = self.draft / "unpacked"
         shutil.rmtree(unpacked, ignore_errors=True)
-        try:
-            # Unpacking comes first because it can tell a cut-off file from a different one.
-            unpack(path, unpacked, progress=self.progress)
-            if file.md5:
-                self._check(_md5(path, unzip=False), file)
-            # Whatever is in the way is the user's, so the copy goes below it.
-            is_taken = home.exists() and any(home.iterdir())
-            self._content(unpacked).replace(home / home.name if is_taken else home)
-        finally:
-            shutil.rmtree(unpacked, ignore_errors=True)
+        if self.progress:
+            print(f"Unpacking {path.name}", file=sys.stderr, flush=True)
+        # Unpacking comes first because it can tell a cut-off file from a different one.
+        unpack(path, unpacked)
+        if file.md5:
+            self._check(_md5(path, unzip=False), file)
+        content = self._content(unpacked)
+        # Whoever may not read the archive may not enter its copy.
+        shut_out = sum(bits for bits in (0o070, 0o007) if not path.stat().st_mode & bits & 0o044)
+        content.chmod(content.stat().st_mode & ~shut_out)
+        # Whatever is in the way is the user's, so the copy goes below it.
+        is_taken = home.exists() and any(home.iterdir())
+        content.replace(home / home.name if is_taken else home)
 
     def _home(self, file: Download) -> str:
         names = {stem + end: stem for stem in self.copy.folders for end in ARCHIVE_SUFFIXES}
@@ -184,7 +169,7 @@ def _md5(path: Path, *, unzip: bool) -> str:
             while chunk := file.read(2**20):
                 digest.update(chunk)
     except EOFError:
-        raise BadFile("is cut off", again=True) from None
+        raise BadFile("is cut off") from None
     except (gzip.BadGzipFile, zlib.error) as error:
-        raise BadFile(f"is damaged ({error})", again=True) from None
+        raise BadFile(f"is damaged ({error})") from None
     return digest.hexdigest()
