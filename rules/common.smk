@@ -19,9 +19,12 @@ collect_rarely()  # Before the other imports, and planning.
 
 from biaslab._errors import plain_errors
 from biaslab.pipeline import jobs
+from biaslab.pipeline.credentials import set_aside_in_argument
 from biaslab.pipeline.orders import Submitted
 from biaslab.pipeline.paths import PAGE, RESULTS, TRACKED
 from biaslab.pipeline.stages import SHORT_STAGES, STAGES
+from biaslab.tracking.audit_sharing import audit_notices
+from biaslab.tracking.location import resolve_uri
 
 
 def load_build(overlay):
@@ -37,8 +40,12 @@ def load_build(overlay):
         from biaslab.workspace.build import Build
 
         build = Build(overlay, workflow, ancient, logger, PYTHON)
+        resolve_uri(build.config.tracking_uri)  # A slip in MLFLOW_TRACKING_URI is refused here.
         if workflow.modifier.is_main_snakefile():
             overlay.update(build.config.shareable())  # What `snakemake --report` shows.
+            # Snakemake logs the first, and puts the second into each cluster job's command.
+            for words in (sys.argv, workflow.config_settings.config_args or []):
+                words[:] = map(set_aside_in_argument, words)
         return build, build.dispatcher
 
 
@@ -154,6 +161,8 @@ def on_error():
 @cache
 def on_success():
     build.after_success()
+    for notice in audit_notices():
+        logger.info(notice)
 
 
 def lend_hooks():

@@ -5,7 +5,8 @@ from pydantic import BaseModel
 
 from biaslab._errors import UserError
 from biaslab.cli.run import snakemake_arguments
-from biaslab.pipeline.config import load_config, read_config_file
+from biaslab.pipeline.config import load_config
+from biaslab.pipeline.config_files import read_config_file
 from biaslab.pipeline.paths import WORKFLOW
 from biaslab.studies.registry import load_studies
 
@@ -186,11 +187,6 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
 def test_a_file_that_is_all_comments_changes_nothing(tmp_path):
     (tmp_path / "my.yaml").write_text("# seeds: [0]\n")
     assert snakemake_arguments(["--configfile", str(tmp_path / "my.yaml")]) == []
-
-
-def test_passwords_stay_out_of_the_shared_config():
-    shared = load({"tracking_uri": "postgresql://ada:s3cr@t@127.0.0.1/runs"}).shareable()
-    assert shared["tracking_uri"] == "postgresql://ada:***@127.0.0.1/runs"
 
 
 def test_the_command_nests_dotted_keys_and_keeps_targets_apart():

@@ -171,11 +171,6 @@ def test_checkpoints_outlive_a_failure_but_not_a_forced_rerun(tmp_path, monkeypa
             compute(each, forced)
 
 
-def test_a_mirrors_password_stays_out_of_the_report():
-    shared = load(mnist={"mirrors": "http://ada:s3cret@127.0.0.1/sets"}).shareable()
-    assert shared["datasets"] == {"mnist": {"mirrors": ["http://ada:***@127.0.0.1/sets"]}}
-
-
 def test_the_command_knows_a_part_after_its_config_flags():
     Path("simplicity_mine").write_text("seeds: [0]")
     arguments = ["--config", "device=cpu", "sensing_search", "--configfile", "simplicity_mine"]

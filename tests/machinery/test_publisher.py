@@ -85,8 +85,8 @@ def test_the_direct_writer_leaves_the_same_rows_as_the_client(new_store, tmp_pat
         writer = writer_for(client, uri, experiment)
         assert type(writer) is SqliteWriter
         writer = writer if name == "direct" else Writer(client, experiment)
-        Publisher(writer, {}).publish([first, second])
-        Publisher(writer, {}).publish([first, entry("third", tmp_path)])
+        Publisher(writer, "me", {}).publish([first, second])
+        Publisher(writer, "me", {}).publish([first, entry("third", tmp_path)])
         dumps.append(dump(uri))
     assert dumps[0] == dumps[1]
     assert len(dumps[0]["metrics"]) == 8 and len(dumps[0]["runs"]) == 3
@@ -102,7 +102,7 @@ def test_a_store_with_other_columns_is_written_through_the_client(new_store, tmp
 def test_publishing_reads_only_the_runs_that_changed(new_store, tmp_path, monkeypatch):
     writer = writer_for(*new_store("many"))
     entries = [entry(f"run{number}", tmp_path) for number in range(200)]
-    (first := Publisher(writer, {})).publish(entries)
+    (first := Publisher(writer, "me", {})).publish(entries)
     read, search = [], MlflowClient.search_runs
 
     def counting(*arguments, **options):
@@ -112,7 +112,7 @@ def test_publishing_reads_only_the_runs_that_changed(new_store, tmp_path, monkey
     monkeypatch.setattr(MlflowClient, "search_runs", counting)
     shutil.rmtree(first.memory["runs"]["run7"][2])
     now = [*entries[1:], entry("new", tmp_path)]
-    assert Publisher(writer, first.memory).publish(now) == 1
+    assert Publisher(writer, "me", first.memory).publish(now) == 1
     assert sorted(read) == [0, 1, 1]  # The new one, the retired one, and the one without its files.
     assert len(writer.client.search_runs([writer.experiment], "tags.current = 'true'")) == 200
     assert len([*tmp_path.glob("many/mlartifacts/toy/*/artifacts/a/note.txt")]) == 201

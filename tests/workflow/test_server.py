@@ -5,13 +5,21 @@ import shutil
 import signal
 import socket
 import threading
+from unittest.mock import patch
 
 import pytest
+import yaml
 from drills import totals, wait_for
 from mlflow import MlflowClient
-from servers import free_port, mlflow_server
+from project import Project
+from servers import basic, free_port, gate, mlflow_server, write_digits
+from stored_audits import files_holding, store_audit
 
+from biaslab._errors import UserError
 from biaslab.tracking import server as tracking_server
+from biaslab.tracking.audit_sharing import audit_notices
+from biaslab.tracking.experiments import open_experiment
+from biaslab.tracking.publish import publish_again
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +28,7 @@ def server(tmp_path_factory):
     with mlflow_server(folder, port) as process:
         process.folder, process.uri = folder, f"http://127.0.0.1:{port}"
         process.env = {**os.environ, "MLFLOW_TRACKING_URI": process.uri}
+        process.port = port
         process.client = MlflowClient(process.uri)
         yield process
 
@@ -117,3 +126,100 @@ def test_a_server_that_dies_in_mid_publishing_is_left_behind(monkeypatch):
             tracking_server.while_it_answers(uri, lambda: (began.set(), never.wait()))
     assert began.is_set()
     never.set()
+
+
+@pytest.fixture
+def guarded(server, tmp_path, monkeypatch):
+    """The server behind a password. Whatever a test leaves in the environment is undone."""
+    monkeypatch.chdir(tmp_path)
+    with patch.dict(os.environ, no_proxy="*"), gate(server.port, tmp_path / "sets") as front:
+        yield front
+
+
+def test_a_password_opens_the_mirror_and_the_server_and_is_written_nowhere(
+    server, guarded, tmp_path
+):
+    project = Project.create(tmp_path / "project", studies=())
+    project.add_toy("one")
+    guarded.wants = basic("ada@lab.example:s3cret/#?")
+    url = f"http://ada@lab.example:s3cret/#?@{guarded.host}"
+    config = {
+        "seeds": [0],
+        "datasets": {"mnist": {"verify": False}},
+        "one": {"datasets": ["mnist"]},
+    }
+    (project.path / "small.yaml").write_text(yaml.safe_dump(config))
+    (mine := tmp_path / "mine.yaml").write_text(yaml.safe_dump(config | {"tracking_uri": url}))
+
+    def run(url, *arguments, **options):
+        mirror = {"mnist": {"mirrors": [f"{url}/sets"]}}
+        return project.snakemake(*arguments, config={"datasets": mirror}, **options)
+
+    said = run(url, configfile=mine, ok=False)
+    assert f"http://{guarded.host}/sets/train-images-idx3-ubyte.gz was not found" in said
+    write_digits(guarded.folder)
+    said += run(url, configfile=mine)
+    said += run(url, "--report", "shown.html", configfile=mine)
+    said += project.biaslab("publish")
+    experiment = server.client.get_experiment_by_name("one").experiment_id
+    kinds = {run.data.tags["kind"] for run in server.client.search_runs([experiment])}
+    assert kinds == {"failure", "experiment", "data", "trial", "report"}
+
+    other = f"http://ada:s3cret2@{guarded.host}"
+    flags = [f"tracking_uri={other}", f"datasets.mnist.mirrors=[{other}/sets]"]
+    said += (again := project.biaslab("run", "--configfile", "small.yaml", "--config", *flags))
+    assert "Nothing to be done" in again
+    assert "s3cret" not in said
+    assert files_holding("s3cret", project.path, server.folder) == []
+
+
+@pytest.mark.parametrize(
+    ("form", "wants"),
+    [
+        ("ada:s3%2Fcret@{}", basic("ada:s3/cret")),
+        ("s3cret@{}/", "Bearer s3cret"),
+        ("{}?token=s3cret", "Bearer s3cret"),
+        ("ada@{}?password=s3cret", basic("ada:s3cret")),
+    ],
+)
+def test_each_form_of_credential_signs_in(form, wants, guarded, tmp_path, capsys):
+    store_audit("forms", publish=True)
+    guarded.wants = wants
+    with pytest.raises(UserError, match="wants a valid credential, and biaslab stores none"):
+        publish_again(f"http://{guarded.host}")
+    os.environ["MLFLOW_TRACKING_URI"] = "http://" + form.format(guarded.host)
+    publish_again(None)
+    said = capsys.readouterr().out
+    assert f"Added 3 runs to MLflow at http://{guarded.host}" in said and "cret" not in said
+    assert files_holding("cret", tmp_path) == []
+
+
+def test_a_server_gets_an_audits_values_only_on_request(server, guarded):
+    store_audit("people", "eve@private.example", tracking_uri=server.uri)
+    publish_again(None)
+    assert files_holding("eve@private.example", server.folder) == []
+    experiment = server.client.get_experiment_by_name("audit_people").experiment_id
+    found = {run.data.tags["kind"]: run for run in server.client.search_runs([experiment])}
+    assert set(found) == {"audit", "trial", "failure"}
+    assert found["audit"].data.metrics == {"accuracy": 0.75, "rows": 40}
+    assert found["audit"].data.params == {"label": "y", "chosen": "erm"}
+    (notice,) = audit_notices()
+    assert server.uri in notice and "stay here" in notice
+
+    store_audit("people", "eve@private.example", tracking_uri=server.uri, publish=True)
+    publish_again(None)
+    sent = {path.name for path in files_holding("eve@private.example", server.folder)}
+    assert sent == {"mlflow.db", "report.html", "summary.json", "model.json", "job.log"}
+    assert "page, summary and model" in audit_notices()[0]
+
+
+def test_an_experiment_that_another_folder_has_just_made_is_used(server, monkeypatch):
+    theirs, create = [], MlflowClient.create_experiment
+
+    def lose_the_race(client, name, *rest):
+        theirs.append(create(client, name))
+        return create(client, name, *rest)
+
+    monkeypatch.setattr(MlflowClient, "create_experiment", lose_the_race)
+    about = {"title": "T", "headlines": []}
+    assert [open_experiment(server.client, server.uri, "raced", about)] == theirs

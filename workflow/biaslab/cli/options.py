@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from biaslab._errors import UserError
+from biaslab.pipeline.credentials import set_aside_in, setting_value
 from biaslab.pipeline.nested import nest
 from biaslab.pipeline.paths import RESULTS, WORKFLOW
 from biaslab.studies.registry import study_names
@@ -44,14 +43,12 @@ def parse_setting(setting: str) -> dict[str, Any]:
     """a.b=1 as {"a": {"b": "1"}}. Validation turns text into numbers."""
     key, equals, text = setting.partition("=")
     if not equals or not re.fullmatch(r"[A-Za-z_][\w-]*\w", key.split(".")[0]):
+        shown = "an address alone" if re.search("@|://", setting) else repr(setting)
         raise UserError(
-            f"--config takes KEY=VALUE, such as device=cpu or 'seeds=[0,1]', not {setting!r}. "
+            f"--config takes KEY=VALUE, such as device=cpu or 'seeds=[0,1]', not {shown}. "
             "Quote a value that holds spaces."
         )
-    try:
-        return nest(key, yaml.load(text, yaml.BaseLoader))
-    except yaml.YAMLError:
-        return nest(key, text)
+    return set_aside_in(nest(key, setting_value(text)))
 
 
 def config_file(name: str) -> Path:

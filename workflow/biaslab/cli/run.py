@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from biaslab.cli.options import config_file, parse_setting, split_arguments
+from biaslab.pipeline.config_files import read_config_file
+from biaslab.pipeline.credentials import set_aside_in_argument
 from biaslab.pipeline.paths import WORKFLOW
 from biaslab.pipeline.snakemake_command import SNAKEMAKE
 
@@ -23,7 +25,7 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
     found = split_arguments(arguments)
     settings = [_nested(setting) for setting in found.settings]
     # Snakemake refuses a file that is all comments.
-    files = [str(path) for path in map(config_file, found.files) if _has_settings(path)]
+    files = [str(path) for path in map(config_file, found.files) if read_config_file(path)]
     return [
         *found.targets,
         *_with_profiles(found.others),
@@ -32,16 +34,11 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
     ]
 
 
-def _has_settings(path: Path) -> bool:
-    from biaslab.pipeline.config import read_config_file  # pydantic is slow to import.
-
-    return bool(read_config_file(path))
-
-
 def _nested(setting: str) -> str:
     """a.b=1 as a={"b": "1"}, the form that Snakemake takes."""
     ((top, value),) = parse_setting(setting).items()
-    return setting if setting.startswith(f"{top}=") else f"{top}={json.dumps(value)}"
+    is_flat = setting.startswith(f"{top}=")
+    return set_aside_in_argument(setting) if is_flat else f"{top}={json.dumps(value)}"
 
 
 def _with_profiles(arguments: Sequence[str]) -> Iterator[str]:

@@ -6,16 +6,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import yaml
 from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, create_model, model_validator
 
 from biaslab._errors import UserError
 from biaslab.pipeline.audit_settings import AuditSettings
 from biaslab.pipeline.config_errors import explain
+from biaslab.pipeline.config_files import DEFAULTS, read_config_file
+from biaslab.pipeline.credentials import set_aside_in
 from biaslab.pipeline.dataset_settings import DatasetSettings
 from biaslab.pipeline.nested import nest
-from biaslab.pipeline.passwords import without_password
-from biaslab.pipeline.paths import WORKFLOW
 from biaslab.pipeline.search_settings import Search
 from biaslab.pipeline.settings import (
     Conflict,
@@ -28,9 +27,6 @@ from biaslab.pipeline.settings import (
     blank_is_none,
 )
 
-DEFAULTS = WORKFLOW / "config" / "config.yaml"
-# libyaml's is ten times as fast, but PyYAML can be built without it.
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SCHEMES = ("sqlite", "http", "https", "postgresql", "mysql", "mssql", "file")
 _NO_PART_OF_A_RESULT = {"live_after", "request_gpu", "slurm"}
 
@@ -81,21 +77,16 @@ class Config(Settings):
             return self
         raise Conflict(
             "tracking_uri",
-            f"MLflow cannot use {without_password(uri)!r}. Did you mean {without_password(meant)}? "
+            f"MLflow cannot use {uri!r}. Did you mean {meant}? "
             f"Allowed: a URI that starts with {', '.join(_SCHEMES)}, or null.",
         )
 
     def shareable(self) -> dict[str, Any]:
-        """The config as JSON, without the passwords that addresses may hold."""
-        uri = self.tracking_uri and without_password(self.tracking_uri)
+        """The config as JSON, for the report."""
         unused = {name for name in ("datasets", "search", "audits") if not getattr(self, name)}
         dumped = self.model_dump(mode="json", exclude=unused | _NO_PART_OF_A_RESULT)
-        dumped["tracking_uri"] = uri
         for name, dataset in self.datasets.items():
-            mirrors = (
-                {"mirrors": [*map(without_password, dataset.mirrors)]} if dataset.mirrors else {}
-            )
-            dumped["datasets"][name] = dataset.model_dump(mode="json", exclude_unset=True) | mirrors
+            dumped["datasets"][name] = dataset.model_dump(mode="json", exclude_unset=True)
         return dumped
 
 
@@ -104,14 +95,17 @@ def load_config(
     sections: Mapping[str, type[Settings]],
     overlay_files: Iterable[str | Path] = (),
 ) -> Config:
-    """`overlay` is what Snakemake made of --config and of --configfile's `overlay_files`."""
+    """`overlay` is what Snakemake made of --config and of --configfile's `overlay_files`.
+
+    The result holds no credential: see credentials.py.
+    """
     for path in overlay_files:
         read_config_file(Path(path))
     fields: dict[str, Any] = {name: (section, ...) for name, section in sections.items()}
     model = create_model("Config", __base__=Config, **fields)
     # Another package's study has its defaults in its settings model.
     defaults: dict[str, Any] = {name: {} for name in sections} | read_config_file(DEFAULTS)
-    return _validated(_merge(defaults, overlay, model), model)
+    return _validated(set_aside_in(_merge(defaults, overlay, model)), model)
 
 
 def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
@@ -147,41 +141,3 @@ def _merge(base: Mapping[str, Any], overlay: Mapping[str, Any], model: Any) -> d
         elif not fields:
             del merged[key]
     return merged
-
-
-def read_config_file(path: Path) -> dict[str, Any]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        # JSON may be indented with tabs, which YAML forbids.
-        text = text.expandtabs() if text.lstrip().startswith("{") else text
-        _refuse_repeated_keys(yaml.compose(text, _LOADER), path)
-        content = yaml.load(text, _LOADER) or {}
-    except OSError as error:
-        raise UserError(f"Cannot read the config file {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UserError(f"The config file {path} is not UTF-8. Save it as UTF-8.") from None
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        raise UserError(
-            f"The config file {path} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}"
-            f": {getattr(error, 'problem', error)}. Write `key: value`, and indent with spaces."
-        ) from None
-    if not isinstance(content, dict):
-        raise UserError(f"The config file {path} must hold `key: value` lines, like `seeds: [0]`.")
-    return content
-
-
-def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:
-    """YAML readers keep the last of two equal keys, which would drop settings without a word."""
-    if not isinstance(node, yaml.MappingNode):
-        return
-    lines: dict[str, int] = {}
-    for key, value in node.value:
-        name, line = str(key.value), key.start_mark.line + 1
-        if name in lines:
-            raise UserError(
-                f"The config file {path} sets {name} twice, on lines {lines[name]} and {line}. "
-                "Merge the two."
-            )
-        lines[name] = line
-        _refuse_repeated_keys(value, path)

@@ -4,11 +4,12 @@ import json
 import math
 import os
 import shutil
+import stat
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow.csv
 import pyarrow.parquet as pq
@@ -51,7 +52,7 @@ def log_values(writer: Writer, entry: Entry, run_id: str) -> None:
 
 def log_artifacts(writer: Writer, entry: Entry, run_id: str, folder: Path | None) -> None:
     if folder is not None:  # The client would first read the whole run back.
-        _place_artifacts(entry, folder, shutil.copyfile)
+        _place_artifacts(entry, folder, _copy)
         return
     with tempfile.TemporaryDirectory() as staging:
         _place_artifacts(entry, Path(staging), os.symlink)
@@ -70,7 +71,23 @@ def _place_artifacts(entry: Entry, folder: Path, put: Callable[[Path, Path], obj
             continue
         put(path.absolute(), target)
         if target.name == "scores.parquet":  # The UI can show CSV, but not Parquet.
-            pyarrow.csv.write_csv(_table(path), target.with_suffix(".csv"))
+            with _as_private_as(path, target.with_suffix(".csv")) as file:
+                pyarrow.csv.write_csv(_table(path), file)
+
+
+def _copy(source: Path, target: Path) -> None:
+    with source.open("rb") as original, _as_private_as(source, target) as copy:
+        shutil.copyfileobj(original, copy)
+
+
+def _as_private_as(source: Path, target: Path) -> BinaryIO:
+    """A new file that, from its first byte, nobody can read who cannot read `source`."""
+    original = source.stat()
+    mode = original.st_mode & 0o666 | 0o600
+    if not mode & stat.S_IROTH and target.parent.stat().st_gid != original.st_gid:
+        mode = 0o600  # The group's permission would go to another group.
+    target.unlink(missing_ok=True)
+    return os.fdopen(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb")
 
 
 def _table(path: Path) -> pyarrow.Table:

@@ -1,12 +1,15 @@
 """Describe the MLflow runs that the store and the current config call for."""
 
+import stat
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from biaslab._addresses import may_hold_credential
 from biaslab.pipeline import failures
 from biaslab.pipeline.attempts import CAUSES
+from biaslab.pipeline.credentials import without_credentials
 from biaslab.pipeline.files import digest, read_json
 from biaslab.pipeline.nested import flatten
 from biaslab.pipeline.paths import PAGE, STORE
@@ -42,10 +45,15 @@ class Entry:
     copies_all: bool = False  # Large files too, as a model needs in order to load.
 
     @property
+    def copied(self) -> str:
+        """It changes when the artifacts must be copied again, as when they have become private."""
+        return self.content + " private" * any(map(is_private, self.artifacts.values()))
+
+    @property
     def state(self) -> str:
         """All that can change while the identity stays."""
         links = [self.parent, self.inputs, self.groups]
-        return digest([self.content, self.current, self.status, self.description, links])[:16]
+        return digest([self.copied, self.current, self.status, self.description, links])[:16]
 
 
 class StudyEntries:
@@ -138,7 +146,7 @@ class StudyEntries:
                 if source and source["spec"]["stage"] == "generate":
                     entry.datasets.append(source)
 
-    def _failures(self) -> Iterator[Entry]:
+    def _failures(self, *, sends_log: bool = True, quotes_log: bool = True) -> Iterator[Entry]:
         for folder in failures.stored(self._name):
             record = self._records.current(folder)
             if record is None:
@@ -153,18 +161,23 @@ class StudyEntries:
             if parent:
                 parent.status = "FAILED"
             cause = failures.cause_of(record)
-            ending = "\n".join(f"    {line}" for line in failures.last_lines(log, 10))
+            is_sent = sends_log and log.is_file() and not _shows_credential(log)
+            about = f"The log is {log.as_posix()}."
+            if is_sent and quotes_log and not is_private(log):
+                ending = "\n".join(f"    {line}" for line in failures.last_lines(log, 10))
+                about = f"The log ends:\n\n{ending}"
             yield Entry(
                 digest(folder),
                 f"{job['stage']} {job['name']} (failed)",
                 "failure",
-                description=f"{CAUSES[cause]}. The log ends:\n\n{ending}",
+                description=f"{CAUSES[cause]}. {about}",
                 parent=parent.identity if parent else None,
                 params={"stage": job["stage"], "job": job["name"]},
-                artifacts={file: STORE / folder / file for file in record["files"]},
+                artifacts={log.name: log} if is_sent else {},
                 tags=provenance_tags(record),
                 timings=[record["timings"]],
                 current=bool(missing),
+                content="whole" if is_sent else "numbers",
                 status="KILLED" if cause == "cancelled" else "FAILED",
             )
 
@@ -180,6 +193,9 @@ class StudyEntries:
         ]
         config = page["spec"]["params"]["config"]
         table = [f"| {c['verdict']} | {c['statement']} |" for c in claims]
+        # The first release printed some passwords on its page.
+        is_clean = without_credentials(config) == config
+        pages = {PAGE.name: STORE / self._page / PAGE.name} if is_clean else {}
         yield Entry(
             digest([self._digests(runs), config["seeds"], config[self._name]]),
             "report",
@@ -192,7 +208,7 @@ class StudyEntries:
             ),
             params=flatten({"seeds": config["seeds"], **config[self._name]}),
             metrics={f"claims/{claim['claim']}": claim["value"] for claim in claims},
-            artifacts={PAGE.name: STORE / self._page / PAGE.name, **self._exported(runs)},
+            artifacts=pages | self._exported(runs),
             tags=provenance_tags(page),
             content=page["digest"],
         )
@@ -210,6 +226,15 @@ class StudyEntries:
             if self._records.current(run["folder"])
             for file, place in run["exports"].items()
         }
+
+
+def is_private(path: Path) -> bool:
+    return not path.stat().st_mode & stat.S_IROTH
+
+
+def _shows_credential(log: Path) -> bool:
+    """As the first release's logs of downloads did, and another library's messages may."""
+    return may_hold_credential(log.read_text(errors="replace"))
 
 
 def _place(spec: Mapping[str, Any]) -> str:

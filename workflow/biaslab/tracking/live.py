@@ -11,6 +11,8 @@ from biaslab.pipeline.paths import STATE
 from biaslab.tracking.keys import mlflow_key
 from biaslab.tracking.manifest import Manifest
 from biaslab.tracking.published import mark_unpublished
+from biaslab.tracking.sharing import owner_id
+from biaslab.tracking.tags import IDENTITY, OWNER, SOURCE_TAGS
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -42,7 +44,7 @@ def is_open(run_id: str) -> bool:
 
 def open_runs(client: "MlflowClient", uri: str, manifest: Manifest, due: list[Attempt]) -> None:
     """A run has the identity of its job's failure, which it becomes if the job fails."""
-    from biaslab.tracking.experiments import IDENTITY, OWNER, SOURCE_TAGS, open_experiment, store_id
+    from biaslab.tracking.experiments import open_experiment
 
     shown = _load(uri)
     for attempt in due:
@@ -52,7 +54,7 @@ def open_runs(client: "MlflowClient", uri: str, manifest: Manifest, due: list[At
             continue
         experiment = open_experiment(client, uri, study, manifest["studies"][study])
         tags = {"kind": "live", "current": "true", "host": attempt.host, "log": attempt.log}
-        tags |= {IDENTITY: identity, OWNER: store_id(), **SOURCE_TAGS}
+        tags |= {IDENTITY: identity, OWNER: owner_id(uri), **SOURCE_TAGS}
         name = f"{attempt.stage} {attempt.name} (live)"
         mark_unpublished()  # So that a later run closes it, should this process be killed.
         run = client.create_run(experiment, round(attempt.started * 1000), tags, name)

@@ -1,41 +1,41 @@
 """Which MLflow store to use."""
 
 import os
+import re
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
+from biaslab._addresses import is_http
+from biaslab.pipeline.credentials import set_aside
 from biaslab.pipeline.paths import RESULTS
 
 DEFAULT_DATABASE = RESULTS / "mlflow.db"
 
-# MLflow reads these as it is imported. Telemetry is always off; the rest yield to the user.
-_ALWAYS = {"MLFLOW_DISABLE_TELEMETRY": "true"}
-_UNLESS_SET = {
-    "MLFLOW_ALLOW_FILE_STORE": "true",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
-    "MLFLOW_LOGGING_LEVEL": "WARNING",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-}
-_SQLITE = "sqlite:///"
-
-
-def mlflow_environment() -> dict[str, str]:
-    return {**_UNLESS_SET, **os.environ, **_ALWAYS}
-
 
 def resolve_uri(configured: str | None) -> str:
-    """The config's tracking_uri, else MLFLOW_TRACKING_URI, else the embedded store."""
-    return configured or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{DEFAULT_DATABASE}"
+    """The config's tracking_uri, else MLFLOW_TRACKING_URI, else the embedded store.
+
+    It is the address alone. access.py has the credential.
+    """
+    uri = configured or os.environ.get("MLFLOW_TRACKING_URI")
+    return set_aside(uri) if uri else f"sqlite:///{DEFAULT_DATABASE}"
 
 
 def sqlite_file(uri: str) -> Path | None:
-    if not uri.startswith(_SQLITE):
-        return None
-    return Path(unquote(uri.removeprefix(_SQLITE).partition("?")[0]))
+    found = re.match(r"sqlite(?:\+pysqlite)?:///([^?]*)", uri)
+    return Path(unquote(found[1])) if found else None
+
+
+def local_store(uri: str) -> Path | None:
+    """A SQLite store's file, or a file store's folder. Any other store is remote."""
+    if uri.startswith("file:"):
+        return Path(unquote(urlsplit(uri).path))
+    is_folder = not (is_server(uri) or re.match(r"[\w+.-]+:", uri))
+    return Path(uri) if is_folder else sqlite_file(uri)
 
 
 def is_server(uri: str) -> bool:
-    return uri.startswith(("http://", "https://", "databricks"))
+    return is_http(uri) or uri.startswith("databricks")
 
 
 def artifact_root(uri: str) -> Path | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
+from biaslab.pipeline.credentials import without_credentials
 from biaslab.pipeline.files import read_json
 from biaslab.pipeline.paths import STATE
 from biaslab.pipeline.spec import Plan, Point, Run, with_inputs
@@ -21,6 +22,7 @@ def make_manifest(plans: Mapping[str, Plan], page: Run, tracking_uri: str | None
             name: {
                 "title": plan.title,
                 "standalone": plan.standalone,
+                "publish": plan.standalone and _is_to_be_published(plan),
                 "headlines": list(plan.headlines),
                 "experiments": dict(_experiments(plan)),
                 "runs": list(_runs(plan)),
@@ -31,7 +33,16 @@ def make_manifest(plans: Mapping[str, Plan], page: Run, tracking_uri: str | None
 
 
 def last_configured_uri() -> str | None:
-    return (read_json(MANIFEST) or {}).get("tracking_uri")
+    return configured_uri(read_json(MANIFEST) or {})
+
+
+def configured_uri(manifest: Manifest) -> str | None:
+    """The first release stored it with its password."""
+    return without_credentials({"tracking_uri": manifest.get("tracking_uri")})["tracking_uri"]
+
+
+def _is_to_be_published(audit: Plan) -> bool:
+    return any(run.params.get("settings", {}).get("publish") for run in audit.outputs)
 
 
 def _experiments(plan: Plan) -> Iterator[tuple[str, dict[str, Any]]]:

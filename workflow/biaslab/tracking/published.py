@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
+from biaslab._addresses import is_http
 from biaslab.pipeline import failures
 from biaslab.pipeline.files import digest, read_json, write_json
-from biaslab.pipeline.paths import STATE
+from biaslab.pipeline.paths import STATE, STORE
 from biaslab.pipeline.store import Records
 from biaslab.tracking import server
+from biaslab.tracking.entries import is_private
 from biaslab.tracking.location import artifact_root, resolve_uri, sqlite_file
-from biaslab.tracking.manifest import Manifest
+from biaslab.tracking.manifest import Manifest, configured_uri
 
-# Whoever writes to MLflow holds it: a store that two processes create at once is lost to both.
-WRITER_LOCK = STATE / "mlflow.lock"
 _PUBLISHED = STATE / "published.json"
 _MEMORIES = STATE / "published"
 
@@ -22,7 +22,7 @@ _MEMORIES = STATE / "published"
 def is_published(manifest: Manifest, records: Records) -> bool:
     published = read_json(_PUBLISHED) or {}
     return published.get("fingerprint") == _fingerprint(manifest, records) and _still_has(
-        resolve_uri(manifest["tracking_uri"]), published.get("witness")
+        resolve_uri(configured_uri(manifest)), published.get("witness")
     )
 
 
@@ -32,7 +32,7 @@ def mark_published(
     """`witness` is a run with artifacts. If it goes, the store is taken to have been replaced."""
     published = {
         "fingerprint": _fingerprint(manifest, records),
-        "uri": digest(resolve_uri(manifest["tracking_uri"])),
+        "uri": digest(resolve_uri(configured_uri(manifest))),
         "links": links,
         "witness": witness,
     }
@@ -72,7 +72,7 @@ def keep_memory(uri: str, experiment: str, memory: Mapping[str, Any]) -> None:
 def _still_has(uri: str, witness: str | None) -> bool:
     database = sqlite_file(uri)
     if database is None:
-        return not (witness and server.is_http(uri) and server.has_lost(uri, witness))
+        return not (witness and is_http(uri) and server.has_lost(uri, witness))
     if not (witness and database.is_file()):
         return database.is_file()
     try:
@@ -83,9 +83,11 @@ def _still_has(uri: str, witness: str | None) -> bool:
 
 
 def _fingerprint(manifest: Manifest, records: Records) -> str:
-    uri = resolve_uri(manifest["tracking_uri"])
+    uri = resolve_uri(configured_uri(manifest))
     folders = [manifest["page"]]
     for name, study in manifest["studies"].items():
         folders += [run["folder"] for run in study["runs"]] + failures.stored(name)
     root = artifact_root(uri)
-    return digest([uri, root and [str(root), root.is_dir()], records.digests(folders)])
+    # The copies of a run that has become private must follow.
+    private = [f for f in folders if records.current(f) and is_private(STORE / f / "record.json")]
+    return digest([uri, root and [str(root), root.is_dir()], records.digests(folders), private])

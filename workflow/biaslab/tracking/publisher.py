@@ -14,9 +14,9 @@ from biaslab.pipeline.files import digest
 from biaslab.tracking import links
 from biaslab.tracking.contents import log_artifacts, log_values, span
 from biaslab.tracking.entries import Entry
-from biaslab.tracking.experiments import DESCRIPTION, IDENTITY, OWNER, SOURCE_TAGS, store_id
 from biaslab.tracking.keys import mlflow_key
 from biaslab.tracking.live import is_open
+from biaslab.tracking.tags import DESCRIPTION, IDENTITY, OWNER, SOURCE_TAGS
 from biaslab.tracking.writers import Writer, local_folder
 
 _CONTENT = "biaslab.content"
@@ -37,10 +37,13 @@ class _Published:
 
 
 class Publisher:
-    """`memory` is what the last one left. With it, only new and changed runs cost a call."""
+    """`memory` is what the last one left. With it, only new and changed runs cost a call.
 
-    def __init__(self, writer: Writer, memory: Mapping[str, Any]) -> None:
-        self._writer, self._owner = writer, store_id()
+    It sees only the runs of `owner`, so another folder's are left alone even where they are equal.
+    """
+
+    def __init__(self, writer: Writer, owner: str, memory: Mapping[str, Any]) -> None:
+        self._writer, self._owner = writer, owner
         self._client, self._experiment = writer.client, writer.experiment
         self._seen: dict[str, list[str]] = memory["runs"] if self._is_intact(memory) else {}
         self._run_ids = {identity: run_id for identity, (run_id, _, _) in self._seen.items()}
@@ -69,12 +72,15 @@ class Publisher:
         with_files = [self._run_ids[entry.identity] for entry in entries if entry.artifacts]
         self.memory = {
             "runs": {identity: self._seen[identity] for identity in wanted},
+            "owner": self._owner,
             "witness": with_files[-1] if with_files else None,
         }
         return len(new)
 
     def _is_intact(self, memory: Mapping[str, Any]) -> bool:
         """A store that was replaced or lost its artifacts has lost the witness's."""
+        if memory.get("owner") != self._owner:
+            return False
         try:
             return bool(memory.get("witness") and self._client.list_artifacts(memory["witness"]))
         except MlflowException:
@@ -87,12 +93,12 @@ class Publisher:
     def _find(self, identities: Collection[str]) -> dict[str, _Published]:
         """These runs, as far as they exist. Where that is cheaper, all others too."""
         if len(identities) * _LISTED_PER_LOOKUP >= len(self._seen):
-            return dict(self._search(""))
+            return dict(self._search())
         queries = (f"tags.`{IDENTITY}` = '{identity}'" for identity in identities)
         return {identity: run for query in queries for identity, run in self._search(query)}
 
-    def _search(self, query: str) -> Iterator[tuple[str, _Published]]:
-        token = None
+    def _search(self, *conditions: str) -> Iterator[tuple[str, _Published]]:
+        query, token = " and ".join([f"tags.`{OWNER}` = '{self._owner}'", *conditions]), None
         while True:
             page = self._client.search_runs(
                 [self._experiment], query, ViewType.ALL, page_token=token
@@ -117,11 +123,11 @@ class Publisher:
 
     def _update(self, entry: Entry, run: _Published) -> None:
         """Every step can be repeated, and the content tag comes last, so a cut-off run resumes."""
-        tags = {"current": str(entry.current).lower(), OWNER: self._owner, _CONTENT: entry.content}
+        tags = {"current": str(entry.current).lower(), _CONTENT: entry.copied}
         tags |= {f"input.{role}": self._run_ids[source] for role, source in entry.inputs.items()}
         if run.tags.get("kind") == "live":
             tags |= {**entry.tags, "kind": entry.kind, "mlflow.runName": entry.name}
-        if run.tags.get(_CONTENT) != entry.content or self._lost_artifacts(entry, run):
+        if run.tags.get(_CONTENT) != entry.copied or self._lost_artifacts(entry, run):
             log_artifacts(self._writer, entry, run.id, run.folder)
         if _CONTENT not in run.tags:
             log_values(self._writer, entry, run.id)
@@ -143,7 +149,7 @@ class Publisher:
         return is_in_doubt and not self._client.list_artifacts(run.id)
 
     def _retire(self, run: _Published) -> None:
-        if run.deleted or run.tags.get(OWNER) != self._owner or is_open(run.id):
+        if run.deleted or is_open(run.id):
             return
         self._set_tags(run, {"current": "false"})
         if run.status == "RUNNING":

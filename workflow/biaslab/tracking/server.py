@@ -1,10 +1,12 @@
 """Find out within seconds whether a tracking server is there. MLflow's client takes minutes."""
 
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, TypeVar
+
+from biaslab._addresses import is_http
+from biaslab.tracking.access import mlflow_environment
 
 if TYPE_CHECKING:
     from requests import Response
@@ -15,10 +17,6 @@ _T = TypeVar("_T")
 _PATIENCE = 4
 _PAUSE = 1
 _GATEWAY_ERRORS = (502, 503, 504)
-
-
-def is_http(uri: str) -> bool:
-    return uri.startswith(("http://", "https://"))
 
 
 def while_it_answers(uri: str, work: Callable[[], _T]) -> _T:
@@ -53,14 +51,17 @@ def _get(uri: str, path: str, seconds: float) -> "Response | None":
     """With the credentials that MLflow's client reads from the environment."""
     import requests
 
+    environment = mlflow_environment(uri)
+
     def setting(name: str) -> str:
-        return os.environ.get(f"MLFLOW_TRACKING_{name}", "")
+        return environment.get(f"MLFLOW_TRACKING_{name}", "")
 
     def get() -> "Response":
         is_insecure = setting("INSECURE_TLS").lower() in ("true", "1")
+        user = setting("USERNAME").encode(), setting("PASSWORD").encode()
         return requests.get(
             f"{uri.rstrip('/')}/{path}",
-            auth=(setting("USERNAME"), setting("PASSWORD")) if setting("USERNAME") else None,
+            auth=requests.auth.HTTPBasicAuth(*user) if all(user) else None,
             headers={"Authorization": f"Bearer {setting('TOKEN')}"} if setting("TOKEN") else {},
             verify=not is_insecure and (setting("SERVER_CERT_PATH") or True),
             cert=setting("CLIENT_CERT_PATH") or None,

@@ -18,6 +18,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, Metric, Param
 
 from biaslab.tracking.location import sqlite_file
+from biaslab.tracking.sqlite_store import BUSY_SECONDS
 from biaslab.tracking.writers import Writer, local_folder
 
 _COLUMNS = {
@@ -37,7 +38,6 @@ _LINK_DATASET = f"""
     WHERE experiment_id = ? AND name = ? AND digest = ?
 """
 _NAME_TAG = "mlflow.runName"
-_BUSY_SECONDS = 20
 
 
 def writer_for(client: MlflowClient, uri: str, experiment: str) -> Writer:
@@ -92,7 +92,7 @@ class SqliteWriter(Writer):
 
     def flush(self) -> None:
         """Statements run in the order of their first use, which puts runs before their rows."""
-        with closing(sqlite3.connect(self._database, _BUSY_SECONDS)) as connection, connection:
+        with closing(sqlite3.connect(self._database, BUSY_SECONDS)) as connection, connection:
             for statement, rows in self._rows.items():
                 connection.executemany(statement, rows)
         self._rows.clear()
@@ -107,7 +107,7 @@ class SqliteWriter(Writer):
 
 
 def _has_known_tables(database: Path) -> bool:
-    with closing(sqlite3.connect(database, _BUSY_SECONDS)) as connection:
+    with closing(sqlite3.connect(database, BUSY_SECONDS)) as connection:
         return all(
             {row[1] for row in connection.execute(f"PRAGMA table_info({table})")}
             == set(columns.split())

@@ -13,12 +13,11 @@ from typing import TYPE_CHECKING
 
 from biaslab.pipeline.files import read_json
 from biaslab.pipeline.garbage import collect_rarely
-from biaslab.pipeline.lock import locked
-from biaslab.pipeline.passwords import without_password
 from biaslab.tracking import live
-from biaslab.tracking.location import mlflow_environment, resolve_uri
+from biaslab.tracking.access import mlflow_environment
+from biaslab.tracking.location import resolve_uri
 from biaslab.tracking.manifest import MANIFEST, Manifest
-from biaslab.tracking.published import WRITER_LOCK
+from biaslab.tracking.sharing import sole_writer
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -41,12 +40,12 @@ def watch(manifest: Manifest, after: float) -> None:
         due = live.long_attempts(after) if has_parent else []
         try:
             if due or live.has_open_runs(uri):
-                with locked(WRITER_LOCK):
+                with sole_writer(uri):
                     live.open_runs(_client(uri), uri, manifest, due)
                     live.update_runs(_client(uri), uri)
             pause = _BETWEEN_UPDATES
         except Exception as error:  # Each of MLflow's back ends raises its own kinds.
-            print(without_password(f"Could not show live runs at {uri}: {error}"), flush=True)
+            print(f"Could not show live runs at {uri}: {error}", flush=True)
             if not has_parent:
                 return  # The next publishing closes them.
             pause = _AFTER_AN_ERROR
@@ -54,7 +53,7 @@ def watch(manifest: Manifest, after: float) -> None:
 
 @cache
 def _client(uri: str) -> "MlflowClient":
-    os.environ.update(mlflow_environment() | _IMPATIENT)
+    os.environ.update(mlflow_environment(uri) | _IMPATIENT)
     from biaslab.tracking.experiments import open_client
 
     return open_client(uri)

@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from biaslab.pipeline.audit_settings import AUDITS_ONLY
-from biaslab.pipeline.config import read_config_file
+from biaslab.pipeline.config_files import LEDGER, read_config_file
+from biaslab.pipeline.credentials import without_credentials
 from biaslab.pipeline.files import read_json, write_json
 from biaslab.pipeline.nested import flatten, overlaid, shown
-from biaslab.pipeline.paths import STORE
-
-_LEDGER = STORE / "configs.json"
 
 
 @dataclass(frozen=True)
@@ -62,12 +60,12 @@ def remember(
     names = [str(_near(Path(file))) for file in files]
     used = UsedConfig(names, _storable(settings), _storable(overlay) if names else None)
     earlier = [each for each in remembered() if each.name != used.name]
-    write_json(_LEDGER, [asdict(each) for each in [*earlier, used]])
+    write_json(LEDGER, [asdict(each) for each in [*earlier, used]])
 
 
 def remembered() -> list[UsedConfig]:
-    """The latest last."""
-    return [UsedConfig(**entry) for entry in read_json(_LEDGER) or []]
+    """The latest last. The first release stored mirrors with their passwords."""
+    return [UsedConfig(**without_credentials(entry)) for entry in read_json(LEDGER) or []]
 
 
 def latest() -> UsedConfig:
@@ -86,9 +84,9 @@ def current() -> list[UsedConfig]:
 
 
 def _storable(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the server's address, which may hold a password and changes no run."""
+    """Without credentials, or the MLflow store's address, which changes no run."""
     kept = {key: value for key, value in settings.items() if key != "tracking_uri"}
-    return dict(json.loads(json.dumps(kept, default=str)))
+    return without_credentials(json.loads(json.dumps(kept, default=str)))
 
 
 def _near(path: Path) -> Path:

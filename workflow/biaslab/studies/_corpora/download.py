@@ -5,6 +5,7 @@ from pathlib import Path
 
 from biaslab.data._catalogue import defining_files, source
 from biaslab.data.downloads import fetch
+from biaslab.pipeline.credentials import as_given
 from biaslab.pipeline.task import Task
 from biaslab.pipeline.watch import watch
 from biaslab.studies._corpora.places import data_folders, portable, searched_places
@@ -13,7 +14,9 @@ from biaslab.studies._corpora.places import data_folders, portable, searched_pla
 def download(task: Task) -> None:
     name, folders = task.params["source"], data_folders(task)
     target = next(filter(_is_writable, folders), folders[-1])
-    root = fetch(name, target, data_dir=folders, **task.params["options"])
+    options = task.params["options"]
+    mirrors = [url for address in options["mirrors"] for url in as_given(address) or [address]]
+    root = fetch(name, target, data_dir=folders, mirrors=mirrors, verify=options["verify"])
     print(f"{source(name).title} is in {root}.")
     watch(task, map(portable, [*searched_places(name, folders), *defining_files(name, folders)]))
 

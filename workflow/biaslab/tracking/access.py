@@ -1,0 +1,91 @@
+"""What MLflow needs to reach a store. Only here does a store's address meet its credential."""
+
+import os
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl
+
+from biaslab._addresses import Credential, is_http, split_credential
+from biaslab._errors import UserError
+from biaslab.pipeline.config_files import files_run_here, read_config_file
+from biaslab.pipeline.credentials import as_given
+from biaslab.tracking.location import local_store
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+# MLflow reads these as it is imported. Telemetry is always off; the rest yield to the user.
+_ALWAYS = {"MLFLOW_DISABLE_TELEMETRY": "true"}
+_UNLESS_SET = {
+    "MLFLOW_ALLOW_FILE_STORE": "true",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+_USERNAME, _PASSWORD, _TOKEN, _URI = (
+    f"MLFLOW_TRACKING_{name}" for name in ("USERNAME", "PASSWORD", "TOKEN", "URI")
+)
+_DATABASE = re.compile(r"(postgresql|mysql|mssql|sqlite)(\+\w+)?://")
+_REFUSAL = re.compile(r"\b40[13]\b|UNAUTHENTICATED|PERMISSION_DENIED|password|denied|login", re.I)
+
+
+def mlflow_environment(uri: str) -> dict[str, str]:
+    """A server's credential goes by MLflow's variables, since its errors quote the URI."""
+    sign_in = _variables(_credential(uri)) if is_http(uri) else {}
+    return {**_UNLESS_SET, **os.environ, **sign_in, **_ALWAYS}
+
+
+def backend_uri(uri: str) -> str:
+    """A database's driver takes its credential only in the URI."""
+    return _credential(uri).put_into(uri) if _DATABASE.match(uri) else uri
+
+
+def connect(uri: str) -> "MlflowClient":
+    os.environ.update(mlflow_environment(uri))
+    from mlflow import MlflowClient
+
+    return MlflowClient(backend_uri(uri), registry_uri=uri)
+
+
+def sign_in_advice(uri: str, error: Exception) -> str:
+    """A line for a message, if the store has refused to let us in."""
+    if local_store(uri) or not _REFUSAL.search(str(error).replace(uri, "")):
+        return ""
+    variables = f", or set {_USERNAME} and {_PASSWORD}, or {_TOKEN}" if is_http(uri) else ""
+    return (
+        "\nIt wants a valid credential, and biaslab stores none. Put one into the address in your "
+        f"config file or in {_URI}{variables}."
+    )
+
+
+def _credential(uri: str) -> Credential:
+    """The one given to this command, or else one for the same address in a config run here."""
+    urls = [os.environ.get(_URI, ""), *as_given(uri)]
+    has_variables = is_http(uri) and (os.environ.get(_PASSWORD) or os.environ.get(_TOKEN))
+    if not (has_variables or local_store(uri)):
+        urls = [*_configured_urls(), *urls]
+    for url in reversed(urls):
+        with suppress(UserError):
+            address, credential = split_credential(url)
+            if credential and address.rstrip("/") == uri.rstrip("/"):
+                return credential
+    return Credential()
+
+
+def _configured_urls() -> list[str]:
+    urls = []
+    for path in files_run_here():
+        with suppress(UserError):
+            urls.append(str(read_config_file(path).get("tracking_uri")))
+    return urls
+
+
+def _variables(credential: Credential) -> dict[str, str]:
+    query = dict(parse_qsl(credential.query.replace("+", "%2B")))
+    name = credential.name or query.get("username") or query.get("user")
+    password = credential.password or query.get("password")
+    if name and password:
+        return {_USERNAME: name, _PASSWORD: password}
+    token = next((value for key, value in query.items() if "token" in key.lower()), None)
+    return {_TOKEN: token} if (token := token or password or name) else {}

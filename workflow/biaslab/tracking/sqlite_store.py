@@ -1,0 +1,72 @@
+"""Create a SQLite store whole, and keep MLflow from rewriting a database that is the user's."""
+
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from biaslab._errors import UserError
+from biaslab.tracking.access import connect
+from biaslab.tracking.tags import IDENTITY, ROOT
+
+BUSY_SECONDS = 20
+
+_VERSION = "SELECT version_num FROM alembic_version"
+_OTHERS_WORK = f"""
+    SELECT 1 FROM runs WHERE run_uuid NOT IN (SELECT run_uuid FROM tags WHERE key = '{IDENTITY}')
+    UNION ALL SELECT 1 FROM experiments WHERE experiment_id != 0
+    AND experiment_id NOT IN (SELECT experiment_id FROM experiment_tags WHERE key = '{ROOT}')
+    UNION ALL SELECT 1 FROM registered_models
+"""
+
+
+def create_if_empty(database: Path) -> None:
+    """In one transaction, because MLflow cannot open a store whose making was cut off."""
+    if database.is_file():
+        with closing(sqlite3.connect(database, BUSY_SECONDS)) as existing:
+            if _tables(existing):
+                return
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with _new_store() as new, closing(sqlite3.connect(database, BUSY_SECONDS)) as target:
+        if not _tables(target):
+            new.backup(target)
+
+
+def refuse_to_alter(database: Path) -> None:
+    """MLflow adds its tables to any database, and migrates an older store, without asking."""
+    with closing(sqlite3.connect(database, BUSY_SECONDS)) as store:
+        if not {"alembic_version", "experiment_tags", "registered_models"} <= _tables(store):
+            raise UserError(f"{database} is not an MLflow store. Move it, or set tracking_uri.")
+        if not store.execute(_OTHERS_WORK).fetchone():
+            return
+        version = store.execute(_VERSION).fetchall()
+    with _new_store() as new:
+        if version != new.execute(_VERSION).fetchall():
+            raise UserError(
+                f"{database} holds your own work, from another version of MLflow. Set tracking_uri "
+                f"to another store, or back it up and run `mlflow db upgrade sqlite:///{database}`."
+            )
+
+
+def _tables(connection: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+
+
+@contextmanager
+def _new_store() -> Iterator[sqlite3.Connection]:
+    """A draft, which need not wait for the disk after each of its hundreds of statements."""
+    from sqlalchemy import Engine, event
+
+    def without_syncing(connection: Any, record: Any) -> None:
+        connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        event.listen(Engine, "connect", without_syncing)
+        try:
+            connect(f"sqlite:///{folder}/draft.db").search_experiments(max_results=1)
+        finally:
+            event.remove(Engine, "connect", without_syncing)
+        with closing(sqlite3.connect(f"{folder}/draft.db")) as draft:
+            yield draft
