@@ -90,11 +90,6 @@ def publish_command(wildcards, output):
     return shlex.join([*PYTHON, "biaslab.tracking.publish"])
 
 
-def export_command(wildcards, output):
-    exports = build.schedule.exports
-    return " && ".join(shlex.join(["cp", exports[path].source, path]) for path in output)
-
-
 def export_caption(wildcards, output):
     record = build.schedule.records.current(build.schedule.exports[output[0]].run.folder)
     return record["notes"].get("caption", "") if record else ""

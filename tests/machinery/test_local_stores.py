@@ -14,6 +14,7 @@ from mlflow import MlflowClient
 from stored_audits import files_holding, store_audit
 
 from biaslab._errors import UserError
+from biaslab.pipeline.copies import copies_of
 from biaslab.tracking.audit_sharing import audit_notices
 from biaslab.tracking.experiments import open_client
 from biaslab.tracking.publish import publish_again
@@ -52,7 +53,7 @@ def current_runs(uri):
 @pytest.mark.parametrize("store", ["sqlite", "file", "folder"])
 def test_a_private_audits_values_are_only_in_private_files(store, uri):
     uri = {"sqlite": uri, "file": Path("runs").absolute().as_uri(), "folder": "runs"}[store]
-    store_audit("x", "eve@private.example", tracking_uri=uri, mode=0o600)
+    store_audit("x", "eve@private.example", tracking_uri=uri, denied=0o077)
     publish_again(None)
     holding = files_holding("eve@private.example", ".")
     assert len(holding) == 8  # Four stored files, and their copies.
@@ -64,11 +65,19 @@ def test_copies_become_private_when_the_audit_does(uri):
     store_audit("x", "eve")
     publish_again(uri)
     assert "It fails eve." in str([run.data.tags for run in current_runs(uri)])
-    store_audit("x", "eve", mode=0o600)
+    store_audit("x", "eve", denied=0o077)
     publish_again(uri)
     assert "It fails eve." not in str([run.data.tags for run in current_runs(uri)])
     (page,) = Path("results/mlartifacts").rglob("report.html")
     assert page.stat().st_mode & 0o777 == 0o600
+
+
+def test_an_earlier_audits_copies_are_known_so_that_their_modes_can_follow(uri):
+    store_audit("x")
+    publish_again(uri)
+    (stored,) = Path("results/store/audit/report").iterdir()
+    (page,) = Path("results/mlartifacts").resolve().rglob("report.html")
+    assert page in copies_of(stored)
 
 
 def test_an_old_log_with_a_password_is_not_published(uri):

@@ -9,7 +9,7 @@ from biaslab.pipeline.spec import Plan, Run
 from biaslab.tracking.manifest import MANIFEST, make_manifest
 
 
-def store_audit(name, value="north", *, tracking_uri=None, mode=0o644, publish=False):
+def store_audit(name, value="north", *, tracking_uri=None, denied=0, publish=False):
     """In the working folder. Each file quotes `value`, as does the log of an earlier failure."""
     settings = {"label": "y"} | ({"publish": True} if publish else {})
     entry = "biaslab._errors:plain_errors"
@@ -24,21 +24,20 @@ def store_audit(name, value="north", *, tracking_uri=None, mode=0o644, publish=F
     summary = {"headline": f"It fails {value}.", "findings": [value], "chosen": "erm", "rows": 40}
     summary["methods"] = {"erm": {"accuracy": 0.75}}
     files = {"summary.json": json.dumps(summary), "report.html": value, "model/model.json": value}
-    _commit(run.folder, files, mode, spec=run.spec)
+    _commit(run.folder, files, denied, spec=run.spec)
     job = {"study": "audit", "stage": "generate", "name": name, "runs": []}
-    _commit(f"audit_{name}/failed/generate-1", {"job.log": f"Bad: {value}"}, mode, job=job)
+    _commit(f"audit_{name}/failed/generate-1", {"job.log": f"Bad: {value}"}, denied, job=job)
     plans = {f"audit_{name}": Plan("An audit", {}, [run], standalone=True)}
     write_json(MANIFEST, make_manifest(plans, run, tracking_uri))
 
 
-def _commit(folder, files, mode, **rest):
+def _commit(folder, files, denied, **rest):
     draft = store.new_draft(folder)
     for name, text in files.items():
         (draft / name).parent.mkdir(exist_ok=True)
         (draft / name).write_text(text)
-        (draft / name).chmod(mode)
     rest |= {"input_digests": {}, "versions": {}, "git_commit": None}
-    store.commit(draft, folder, {}, {}, timings={"started": 1.0, "finished": 2.0}, **rest)
+    store.commit(draft, folder, {}, {}, denied, timings={"started": 1.0, "finished": 2.0}, **rest)
 
 
 def files_holding(text, *folders):

@@ -160,7 +160,7 @@ def test_a_replaced_image_reruns_what_depends_on_it_and_a_killed_job_resumes(toy
     output = toy.snakemake(target, "results/two/metrics_absent.csv", ok=False, env=env)
     assert f"needs {toy.path / 'absent.csv'}, which is missing" in output
     assert "datasets.absent.table" in output
-    assert not (toy.path / target).exists()
+    assert "left in place: results/" in output
     assert all(any(toy.results.glob(f"store/{s}/failed/extract-photos-*")) for s in ("one", "two"))
 
     (toy.path / "kill").unlink()

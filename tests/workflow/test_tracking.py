@@ -139,7 +139,7 @@ def test_a_failed_job_is_published_with_its_log(project):
     assert "Training diverged" in artifact(client, failure, "job.log").read_text()
     parent = client.get_run(failure.data.tags["mlflow.parentRunId"])
     assert (parent.data.tags["experiment"], parent.info.status) == ("ifm", "FAILED")
-    assert not (project.results / "simplicity/metrics.csv").exists()
+    assert "left in place: results/" in output
 
     project.snakemake()
     assert client.get_run(failure.info.run_id).data.tags["current"] == "false"

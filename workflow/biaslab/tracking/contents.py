@@ -15,6 +15,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from mlflow.entities import Dataset, Metric, Param
 
+from biaslab.pipeline.copies import copy_out
 from biaslab.pipeline.paths import STORE
 from biaslab.tracking.entries import Entry
 from biaslab.tracking.keys import mlflow_key
@@ -52,7 +53,7 @@ def log_values(writer: Writer, entry: Entry, run_id: str) -> None:
 
 def log_artifacts(writer: Writer, entry: Entry, run_id: str, folder: Path | None) -> None:
     if folder is not None:  # The client would first read the whole run back.
-        _place_artifacts(entry, folder, _copy)
+        _place_artifacts(entry, folder, _noted_copy if entry.copies_all else _copy)
         return
     with tempfile.TemporaryDirectory() as staging:
         _place_artifacts(entry, Path(staging), os.symlink)
@@ -73,6 +74,12 @@ def _place_artifacts(entry: Entry, folder: Path, put: Callable[[Path, Path], obj
         if target.name == "scores.parquet":  # The UI can show CSV, but not Parquet.
             with _as_private_as(path, target.with_suffix(".csv")) as file:
                 pyarrow.csv.write_csv(_table(path), file)
+
+
+def _noted_copy(source: Path, target: Path) -> None:
+    """Slower, but it turns private with the stored file even after its run has been retired."""
+    study, stage, run, *name = source.relative_to(STORE.absolute()).parts
+    copy_out(STORE / study / stage / run, "/".join(name), target)
 
 
 def _copy(source: Path, target: Path) -> None:
