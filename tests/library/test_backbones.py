@@ -225,7 +225,7 @@ def test_a_model_that_cannot_be_used_says_why(folders, tmp_path, name, damage, m
 
 def test_a_missing_extra_says_how_to_install_it(folders, monkeypatch):
     monkeypatch.setattr(_checkpoint, "find_spec", lambda name: None)
-    with pytest.raises(UserError, match=r"pip install 'biaslab\[backbones\]'"):
+    with pytest.raises(UserError, match="pip install 'transformers>=5"):
         load_backbone(folders["resnet"])
 
 
