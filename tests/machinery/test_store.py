@@ -125,7 +125,7 @@ def test_an_edit_or_a_link_in_an_audits_folder_is_kept():
 
 
 def test_a_users_file_is_not_taken_for_a_folder_or_for_the_stores_format():
-    with pytest.raises(ValueError, match=r"data/rows\.txt\nMove that away"):
+    with pytest.raises(ValueError, match=r"data/rows\.txt\. Move that away"):
         refuse_blocked([ROWS / "tables"])
     STORE.mkdir(parents=True)
     store.FORMAT_FILE.write_text('{"format": "csv"}')

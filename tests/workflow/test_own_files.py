@@ -1,5 +1,6 @@
 """A run replaces only what biaslab wrote, through real Snakemake."""
 
+import re
 import shutil
 
 from drills import UNTRACKED, totals
@@ -9,7 +10,7 @@ REFUSAL = "This run would replace what biaslab did not write"
 
 def named_in(said):
     assert said.count(REFUSAL) == 1 and "Traceback" not in said
-    return [line.strip() for line in said.partition(REFUSAL)[2].splitlines() if line[:2] == "  "]
+    return re.search(r"edited since: (.*)\. Move that away", said)[1].split(", ")
 
 
 def test_a_users_own_results_are_untouched_and_block_only_what_clashes(drill):

@@ -24,7 +24,7 @@ def test_status_lists_what_is_done_and_writes_nothing(built_drill):
     said = built_drill.biaslab("status", "--verify")
     assert "Config: small.yaml\n\nDone\n" in said and "train_drill: a, b, c" in said
     assert "All 9 stored files match" in said
-    assert "Stale" not in said and "MLflow" not in said
+    assert "Stale" not in said and "MLflow" not in said and "left in place" not in said
     assert files_of(built_drill) == before
 
 

@@ -53,7 +53,7 @@ def unused(kept: Sequence["UsedConfig"], found: Sequence["Unused"], each: bool) 
     for config in kept:
         yield f"  {config}" + " (as it read before its file went)" * (not config.has_its_files)
     if not found:
-        yield "\nThere is nothing else in the store."
+        yield "\nThere is nothing to remove."
         return
     yield "\nUnused"
     places = defaultdict(list)

@@ -157,12 +157,21 @@ class Build:
                 logs += map(str, job.log)
             if self.config.live_after is not None and outputs and outputs[0] in schedule.jobs:
                 logs.append(str(_LIVE_LOG))
-            for audit, settings in self.config.audits.items():
+            for audit in self.config.audits:
                 if jobs.receipt("audit", "export", audit) in outputs:
-                    check_folder(out_folder(audit, settings))
+                    self._check_delivery(audit)
         own = own_exports(str(configs.latest()), exports) if schedule.has_studies else {}
         clashes.claim(exports, own, logs)
         return exports, own
+
+    def _check_delivery(self, audit: str) -> None:
+        """All its files' names are known only once it is stored."""
+        out = out_folder(audit, self.config.audits[audit])
+        run = self.schedule.plans[PREFIX + audit].outputs[0]
+        if record := self.schedule.records.current(run.folder):
+            check_folder(out, record["files"])
+        else:
+            check_folder(out)
 
     def _finish(self) -> None:
         schedule = self.schedule
@@ -174,7 +183,7 @@ class Build:
             return
         config = str(configs.latest())
         own = own_exports(config)
-        stale = stale_exports(own, schedule.exports, PlannedRecords(schedule.planned))
+        stale = stale_exports(own, self.config, schedule.planned, PlannedRecords(schedule.planned))
         self._current_exports = own.keys() - stale.keys()
         for note in replaced_notes(self._exports_before, own, config):
             self._logger.warning(note)

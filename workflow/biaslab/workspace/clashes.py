@@ -35,9 +35,9 @@ def claim(exports: Collection[str], own_exports: Collection[str], logs: Collecti
 
 def _refuse(paths: Iterable[str]) -> None:
     if found := sorted(paths):
-        more = [f"and {len(found) - _MOST_NAMED} more"] * (len(found) > _MOST_NAMED)
+        more = f" and {len(found) - _MOST_NAMED} more" * (len(found) > _MOST_NAMED)
         raise UserError(
-            "This run would replace what biaslab did not write, or what has been edited since:\n  "
-            + "\n  ".join(found[:_MOST_NAMED] + more)
-            + "\nMove that away, or run in another folder. Nothing has been changed."
+            "This run would replace what biaslab did not write, or what has been edited since: "
+            f"{', '.join(found[:_MOST_NAMED])}{more}. Move that away, or run in another folder. "
+            "Nothing has been changed."
         )

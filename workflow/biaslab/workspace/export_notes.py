@@ -3,22 +3,35 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from biaslab.pipeline.config import Config
 from biaslab.pipeline.export_ledger import Origin
-from biaslab.pipeline.exports import Export
+from biaslab.pipeline.exports import planned_exports
+from biaslab.pipeline.files import digest
+from biaslab.pipeline.paths import PAGE
+from biaslab.pipeline.spec import Run
 from biaslab.pipeline.store import Records
 
 _MOST_NAMED = 3
 
 
 def stale_exports(
-    own: Mapping[str, Origin], planned: Mapping[str, Export], records: Records
+    own: Mapping[str, Origin], config: Config, planned: Mapping[str, Run], records: Records
 ) -> dict[str, str]:
     """Path -> the config that wrote it."""
-    return {
-        path: origin.config
-        for path, origin in own.items()
-        if path not in planned or planned[path].stored_checksum(records) != origin.sha256
-    }
+    exports = planned_exports(planned.values())
+
+    def is_current(path: str, origin: Origin) -> bool:
+        if path != PAGE.as_posix():
+            return path in exports and exports[path].stored_checksum(records) == origin.sha256
+        # A page on any part of this config will do.
+        page = records.current(origin.run)
+        return (
+            page is not None
+            and digest(page["spec"]["params"].get("config")) == digest(config.shareable())
+            and planned.keys() >= set(page["spec"]["inputs"].values())
+        )
+
+    return {path: origin.config for path, origin in own.items() if not is_current(path, origin)}
 
 
 def stale_notes(stale: Mapping[str, str], config: str) -> Iterator[str]:

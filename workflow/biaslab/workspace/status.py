@@ -73,7 +73,7 @@ def status_of(used: UsedConfig, audits: list[UsedConfig]) -> Status:
         planned[page.folder] = page
     jobs = group_into_jobs(planned.values()).values()
     exports = planned_exports(run for run in planned.values() if records.current(run.folder))
-    stale = stale_exports(own_exports(str(latest())), exports, records)
+    stale = stale_exports(own_exports(str(latest())), config, planned, records)
     notes += stale_notes(stale, str(used))
     manifest = read_json(MANIFEST)
     return Status(
