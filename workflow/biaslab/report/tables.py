@@ -41,8 +41,11 @@ _LATEX = str.maketrans(
 )
 # What starts markup in CommonMark or on GitHub, where bare addresses become links too.
 _MARKUP = re.compile(
-    r"[\\|*<`\[\]~$@]|^[#>]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)|(?<=www)\.",
-    re.IGNORECASE,
+    r"""[\\|*<`~$@] | ^[#>] | &(?=\#?\w+;)
+    | (?<![^\W_])_ | _(?![^\W_])  # not within a word
+    | \[(?=\^|.*\][(\[:])  # not an interval
+    | :(?=//|[\w+-]+:) | (?<=www)\.""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
