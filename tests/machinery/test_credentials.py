@@ -113,6 +113,8 @@ def test_a_databases_driver_gets_its_credential():
     url = make_url(backend_uri(uri))
     assert (url.username, url.password, url.host) == ("ada@lab", "a/b#%", "127.0.0.1")
     assert url.query == {"sslmode": "allow", "sslpassword": "c"}
+    url = make_url(backend_uri(resolve_uri("mysql://127.0.0.1:9/runs?user=a@b&password=c@d")))
+    assert (url.host, url.query) == ("127.0.0.1", {"user": "a@b", "password": "c@d"})
 
 
 def test_a_later_command_reads_the_config_file_again_unless_it_has_mlflows_variables():

@@ -15,9 +15,11 @@ from stored_audits import files_holding, store_audit
 
 from biaslab._errors import UserError
 from biaslab.pipeline.copies import copies_of
+from biaslab.pipeline.lock import is_held
 from biaslab.tracking.audit_sharing import audit_notices
 from biaslab.tracking.experiments import open_client
 from biaslab.tracking.publish import publish_again
+from biaslab.tracking.sharing import sole_writer
 
 DATABASE = Path("results/mlflow.db")
 
@@ -110,6 +112,14 @@ def test_folders_that_publish_at_once_to_a_new_file_all_have_their_runs(tmp_path
         parent = runs[tags["mlflow.parentRunId"]] if tags["kind"] == "trial" else tags
         assert (parent["kind"], parent["biaslab.store"]) == ("audit", tags["biaslab.store"])
     assert len([*tmp_path.glob("new/mlartifacts/audit_x/*/artifacts/report.html")]) == 3
+
+
+def test_writers_of_one_file_take_turns_by_whatever_name_they_know_it(tmp_path):
+    (tmp_path / "link.db").symlink_to(DATABASE.absolute())
+    lock = DATABASE.with_name(".mlflow.db.lock")
+    with sole_writer(f"sqlite:///{tmp_path}/link.db"):
+        assert is_held(lock)
+    assert not is_held(lock)
 
 
 @pytest.mark.parametrize(("how", "kept"), [("new", True), ("copy", True), ("move", False)])

@@ -32,8 +32,11 @@ class Credential:
 
     def put_into(self, address: str) -> str:
         user = quote(self.name, "") + (f":{quote(self.password, '')}" if self.password else "")
-        url = address.replace("://", f"://{user}@", 1) if user else address
-        return f"{url}{'&' if '?' in url else '?'}{self.query}" if self.query else url
+        place, _, options = address.partition("?")
+        url = place.replace("://", f"://{user}@", 1) if user else place
+        # SQLAlchemy would take what follows a bare @ for the host.
+        query = "&".join(filter(None, [options, self.query])).replace("@", "%40")
+        return f"{url}?{query}" if query else url
 
 
 def is_http(address: str) -> bool:

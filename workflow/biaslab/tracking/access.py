@@ -44,7 +44,11 @@ def backend_uri(uri: str) -> str:
 def connect(uri: str) -> "MlflowClient":
     os.environ.update(mlflow_environment(uri))
     from mlflow import MlflowClient
+    from sqlalchemy import NullPool, create_engine
 
+    if _DATABASE.match(uri) and not local_store(uri):
+        # MLflow would repeat a refused sign-in for over a minute.
+        create_engine(backend_uri(uri), poolclass=NullPool).connect().close()
     return MlflowClient(backend_uri(uri), registry_uri=uri)
 
 
