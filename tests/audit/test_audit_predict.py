@@ -45,6 +45,11 @@ def test_rows_in_sections_come_with_their_lines(predict, tmp_path):
     ).read_text() == "line,prediction\n3,TRUE\n4,FALSE\n8,TRUE\n"
 
 
+def test_rows_below_one_that_is_taken_for_units_come_with_their_lines(predict, tmp_path):
+    predict("score,score\n-,-\n0,2\n0,-2\n")
+    assert (tmp_path / "predictions.csv").read_text() == "line,prediction\n3,TRUE\n4,FALSE\n"
+
+
 def test_kept_columns_are_copied_as_they_are_written(predict, tmp_path):
     text = "id,name,score,score\n007,=A1,0,2\n12345678901234567890,NA,0,-2\n"
     predict(text, "--keep", "ID", "--keep", "name")

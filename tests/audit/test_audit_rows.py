@@ -124,6 +124,11 @@ def test_bad_input_gets_one_message_before_any_job(frame, tmp_path, arguments, m
     assert not (tmp_path / "results").exists()
 
 
+def test_a_url_is_refused_without_being_quoted(frame):
+    result = CliRunner().invoke(app, ["audit", "ftp://ann:SECRET@127.0.0.1/a.csv", "--label", "y"])
+    assert "Download it" in result.output and "SECRET" not in result.output
+
+
 def test_too_many_combinations_of_groups_are_refused():
     row = np.arange(1600)
     frame = "x" + pd.DataFrame({"label": row % 2, "a": row // 40, "b": row % 40}).astype(str)

@@ -128,3 +128,13 @@ def test_images_of_16_bits_share_one_scale_that_suits_the_bits_in_use(white, col
         images = open_split(tmp_path / "saved", split, tmp_path, labels=False)
         for name, image in zip(images.paths, images, strict=True):
             np.testing.assert_array_equal(image, expected[name])
+
+
+def test_one_saturated_image_does_not_darken_the_others(tmp_path):
+    for number in range(20):
+        (tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
+        values = np.full((4, 4), 65535 if number == 7 else 100 + number, np.uint16)
+        Image.fromarray(values).save(tmp_path / f"{'ab'[number % 2]}/{number}.png")
+    splits = image_folder(tmp_path).splits.values()
+    shades = {image.getpixel((0, 0))[0] for rows in splits for image in rows.inputs}
+    assert shades == {*range(100, 120), 255} - {107}

@@ -20,9 +20,14 @@ def rng():
     return np.random.default_rng(0)
 
 
+def labels(copies):
+    return copies.labels(np.zeros(len(copies.exact), int))
+
+
 def related_in(table, y, others=None):
-    columns = table[[]] if others is None else pd.DataFrame(others)
-    return find_related(np.asarray(y), row_copies(table), table, columns, [])
+    columns = table.reset_index(drop=True).rename(columns=str)
+    columns = columns.assign(**{name: np.asarray(v) for name, v in (others or {}).items()})
+    return find_related(np.asarray(y), labels(row_copies(table)), table, columns, [])
 
 
 def same_partition(first, second):
@@ -63,12 +68,15 @@ def test_copies_of_a_row_are_found_however_many(form, times, rng):
         }[form]
     )
     original = rng.permutation(np.arange(60).repeat(times))
-    assert same_partition(row_copies(table.iloc[original]), original)
+    assert same_partition(labels(row_copies(table.iloc[original])), original)
 
 
-def test_a_copy_may_differ_in_a_status(rng):
-    table = pd.DataFrame(rng.normal(size=(50, 3))).iloc[[*range(50)] * 2]
-    assert same_partition(row_copies(table.assign(status=[*"ab"] * 25 + [*"ba"] * 25)), table.index)
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_copy_may_differ_in_a_status_and_a_date(whole, rng):
+    values = 1.0 * rng.integers(100, size=(60, 4)) if whole else rng.normal(size=(60, 2))
+    table = pd.DataFrame(values).iloc[[*range(60)] * 20]
+    table = table.assign(status=rng.choice([*"abc"], 1200), loaded=rng.uniform(size=1200))
+    assert same_partition(labels(row_copies(table, ["loaded"])), table.index)
 
 
 @pytest.mark.parametrize("form", ["three categories", "many cells", "doses", "code and name"])
@@ -80,20 +88,21 @@ def test_few_possible_rows_are_no_copies(form, rng):
         "doses": pd.DataFrame([*itertools.product(np.arange(8) / 3, np.arange(9) / 7)] * 20),
         "code and name": pd.DataFrame({"code": levels, "name": np.char.add("n", levels)}),
     }[form]
-    assert len(np.unique(row_copies(table))) == len(table)
+    assert len(np.unique(labels(row_copies(table)))) == len(table)
 
 
 @pytest.mark.parametrize("width", [4, 300])
 def test_copies_of_an_embedding_are_found(width, rng):
     original = rng.permutation(np.arange(40).repeat(3))
-    assert same_partition(vector_copies(rng.normal(size=(40, width))[original]), original)
+    assert same_partition(labels(vector_copies(rng.normal(size=(40, width))[original])), original)
 
 
 def test_a_text_is_related_to_its_copies_and_edits_but_not_to_its_template(rng):
     texts = [" ".join(f"w{word}" for word in rng.integers(2000, size=30)) for _ in range(100)]
-    forms = [f"Dear customer, your order is on its way to house {n:03}" for n in range(30)]
-    labels = text_copies([*texts, texts[3] + " not", *[texts[7].upper()] * 50, *forms])
-    assert same_partition(labels, [*range(100), 3, *[7] * 50, *range(200, 230)])
+    forms = [f"Dear customer, your order is on its way to house {n:03}" for n in range(45)]
+    edits = [f"{texts[3]} ref{n}" for n in range(20)]
+    found = text_copies([*texts, *edits, *[texts[7].upper()] * 50, *forms])
+    assert same_partition(labels(found), [*range(100), *[3] * 20, *[7] * 50, *range(200, 245)])
 
 
 def test_identifiers_tie_rows_unless_they_chain_all_of_them(rng):
@@ -125,14 +134,22 @@ def test_drifting_rows_are_split_by_their_order_or_by_their_dates(rng):
         assert split_off(y[order], 0.2, rng, related=related).tolist() == last[order].tolist()
 
 
-def test_several_sensors_on_one_clock_are_split_by_it(rng):
+@pytest.mark.parametrize("name", ["s{}".format, float])
+def test_several_sensors_on_one_clock_are_split_by_it(name, rng):
     tables = [
-        drifting(rng, 200)[0].assign(sensor=f"s{n}", time=1.0 * np.arange(200)) for n in range(5)
+        drifting(rng, 200)[0].assign(sensor=name(n), time=1.0 * np.arange(200)) for n in range(5)
     ]
     table = pd.concat(tables).sample(frac=1, random_state=0, ignore_index=True)
     y = rng.integers(2, size=1000)
-    held = split_off(y, 0.2, rng, related=related_in(table, y, table[["time"]]))
+    held = split_off(y, 0.2, rng, related=related_in(table, y))
     assert held.tolist() == (table["time"] >= 160).tolist()
+
+
+@pytest.mark.parametrize("name", ["time", "Time (s)", "time_ms", "createdAt"])
+def test_a_number_that_is_named_like_a_time_orders_shuffled_rows(name, rng):
+    (table, y), order = drifting(rng), rng.permutation(1000)
+    related = related_in(table.iloc[order], y[order], {name: order})
+    assert split_off(y[order], 0.2, rng, related=related).tolist() == (order >= 800).tolist()
 
 
 def test_classes_recorded_one_after_another_each_give_their_end(rng):
@@ -148,7 +165,7 @@ def test_a_sorted_file_is_no_time_series(key, rng):
         y = (day > rows / 2 if key == ["day"] else x + rng.normal(size=rows) > 0).astype(int)
         columns = {"x": x, "twin": x + rng.normal(size=rows) / 10, "y": y, "site": site.astype(str)}
         table = pd.DataFrame(columns | {"level": 5.0 * site + x, "day": 1.0 * day}).sort_values(key)
-        assert related_in(table.drop(columns="y"), table["y"], table[["day"]]).time is None
+        assert related_in(table.drop(columns="y"), table["y"]).time is None
 
 
 def test_a_study_keeps_copied_texts_and_one_persons_texts_together(tmp_path, rng):

@@ -55,11 +55,12 @@ def groups_of(values):
             [12.75, 1, 0.25],
         ),
         (
-            ["17", "45", "90+", "<0.5", "≥ 80", "3", "2", "under 5", "1"],
-            [17, 45, 90, 0.5, 80, 3, 2, 5, 1],
+            [*map(str, range(0, 60, 3)), "90+", "<0.5", "≥ 80", "under 5"],
+            [*range(0, 60, 3), 90, 0.5, 80, 5],
         ),
-        (["71.5 kg", "80kg", "65", "120+ KG"], [71.5, 80, 65, 120]),
-        (["1 year", "3 years", "10+ years", "< 1 year", "2 years"], [1, 3, 10, 1, 2]),
+        (["71.5 kg", "80kg", "65", "120 KG"], [71.5, 80, 65, 120]),
+        (["1 year", "3 years", "10 Years"], [1, 3, 10]),
+        ([*map(str, range(100, 190, 3)), "1.2k"], [*range(100, 190, 3), NAN]),
         (["00:01:30", "01:00:00", "25:00:01"], [90, 3600, 90_001]),
         (["4:05", "1:02:03", "59:59"], [245, 3723, 3599]),
         (["09:30", "9:30 PM", "12:00 am", "23:59:30"], [34_200, 77_400, 0, 86_370]),
@@ -112,6 +113,23 @@ def test_a_doubtful_value_is_settled_by_the_table_or_refused():
         ("stage", ["1", "2", "2B", "3B", "4B"] * 6, "category"),
         ("pack", ["500 g", "1 kg"] * 15, "category"),
         ("length", [f"00:{n:02}:00" for n in range(30)], "duration"),
+        *[
+            (name, np.arange(600) % 60, "identifier")
+            for name in ("pid", "PATID", "subject", "visit_id", "patient_nbr")
+        ],
+        ("name", [f"Ann Lee{n % 50}" for n in range(600)], "identifier"),
+        ("nhs", 4_010_232_137 + 7919 * (np.arange(600) % 50), "identifier"),
+        ("seen", 1_700_000_001 + 7919 * (np.arange(600) % 50), "number"),
+        *[
+            (name, 3 * (np.arange(600) % 150), "number")
+            for name in ("lines_of_code", "Email", "cost_per_zip", "index")
+        ],
+        ("dep_time", [f"{n % 24:02}{n % 59:02}" for n in range(600)], "number"),
+        ("zip", 10_000 + np.arange(600) % 150, "category"),
+        ("country", [f"c{n % 150}" for n in range(600)], "category"),
+        ("grade", ["1", "1+", "2", "2+", "3"] * 6, "category"),
+        ("network", ["1", "2", "3", "4", "2G"] * 6, "category"),
+        ("flat", [f"{n % 9}{'ABCGKM'[n % 7 % 6]}" for n in range(600)], "category"),
         ("store_id", [1, 2, 3] * 10, "category"),
         ("paid", np.arange(30) ** 2, "number"),
         ("doors", ["2", "4", "5more"] * 10, "category"),
@@ -144,6 +162,8 @@ def test_two_units_are_never_read_as_one():
     weights = [f"{n} kg" for n in range(40, 80)]
     with pytest.raises(UserError, match="mixes the units 'kg', 'lb'"):
         typed(table([*weights, "150 lbs"]))
+    with pytest.raises(UserError, match="mixes the units 'k', 'none'"):
+        typed(table([*(f"{n}k" for n in range(1, 40)), "900"]))
     schema = infer_kinds(table(weights), ["x"]).schema
     np.testing.assert_array_equal(schema.apply(table(["70kg", "150 lb", "5"]))["x"], [70, NAN, 5])
 

@@ -39,6 +39,7 @@ NAMES = {"names": GRID[0]}
         (HEADER + BODY.replace("cat", HEADER + "cat"), {}, "repeat the header.*line 4"),
         (HEADER + BODY.replace("cat", ",,\nSouth,,\n" + HEADER + "cat"), {}, "title.*line 5"),
         (HEADER + BODY.replace("cat", "Total,3,\n\nSouth\n" + HEADER + "cat"), {}, "totals.*4"),
+        ((HEADER + BODY).replace(",", "\x01"), {"separator": "\x01"}, ""),
         (BODY, NAMES, ""),
         (HEADER + BODY, {"names": [""]}, ""),
         (HEADER + BODY, NAMES, "begin on line 2"),
@@ -78,6 +79,11 @@ def test_columns_without_a_name_of_their_own_get_one(tmp_path):
     assert frame["a (2)"].tolist() == ["2", "5"]
 
 
+def test_r_may_quote_nothing(tmp_path):
+    frame = read_table(saved(tmp_path, "a y\n1 0.5 no\n2 0.7 yes\n"), ["y"])
+    assert frame[["a", "y"]].to_numpy().tolist() == [["0.5", "no"], ["0.7", "yes"]]
+
+
 def test_a_workbooks_rows_keep_their_numbers(tmp_path):
     assert list(read_table(saved(tmp_path, workbook(a=[[], [], *GRID])), ["y"]).index) == [4, 5, 6]
 
@@ -95,6 +101,8 @@ def test_a_workbooks_rows_keep_their_numbers(tmp_path):
         ('a,label\n"x\ny",0\nb,1,,2\n', {}, "line 4 has 4 fields, but the header has 2"),
         ("a,label\n1,x,0\n2,y,1\n", {}, "line 2 has 3 fields"),
         ("label,label\n1,2\n", {}, "2 columns named 'label'"),
+        ("label\nда\nнет\n".encode("cp1251"), {}, "set encoding"),
+        ("label\n北京\n".encode("gbk"), {}, "set encoding"),
         (pickle.dumps(pd.DataFrame({"label": [1]})), {}, "is a pickle"),
         (workbook(a=[["label"], [1]], b=[["label"], [2]]), {}, "several sheets.*'a', 'b'"),
         (workbook(a=GRID), {"sheet": "b"}, "no sheet 'b'. It has 'a'"),
@@ -134,7 +142,9 @@ def test_a_table_may_reach_each_limit_but_not_pass_it(form, limit, value, tmp_pa
 @pytest.mark.parametrize("separator", [" ", "\t", ","])
 def test_the_row_names_that_r_writes_get_a_column(separator, tmp_path):
     rows = [['"a b"', '"y"'], ['"1"', "0.5", '"no way"'], ['"2"', "NA", '"yes"']]
-    frame = read_table(saved(tmp_path, "".join(separator.join(r) + "\n" for r in rows)), ["y"])
+    frame = read_table(
+        saved(tmp_path, "".join(separator.join(r) + "\n" for r in [*rows, []])), ["y"]
+    )
     assert list(frame.columns) == ["unnamed (1)", "a b", "y"]
     assert frame.to_numpy().tolist() == [["1", "0.5", "no way"], ["2", "NA", "yes"]]
 

@@ -112,7 +112,7 @@ def test_an_edit_to_the_package_reruns_only_what_it_touches(lab, results):
 def test_another_workflow_uses_it_as_a_module(lab, results):
     said = lab(COMMANDS[3])
     assert (lab.top / "verdicts.txt").read_text() == "1\n"
-    assert "lab_train_min_norm all: 7 of 9 runs" in said and "simplicity" not in said
+    assert "lab_train_min_norm all: 7 of 9 runs" in said and "_simplicity" not in said
     assert len(trials(results, "min_norm")) == 9
     assert "Nothing to be done" in lab(COMMANDS[3])
     without_hooks = COMMANDS[3].replace("2]", "9]") + " --no-hooks --show-failed-logs"

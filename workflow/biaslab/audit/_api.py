@@ -1,6 +1,7 @@
 """Audit a data frame from Python."""
 
 import json
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,7 @@ from biaslab.audit._frames import save_array, save_frame, with_index
 from biaslab.audit._launch import launch, stored_folder, validated
 from biaslab.audit._names import audit_name, default_name
 from biaslab.pipeline.files import read_json
+from biaslab.tracking.audit_sharing import audit_notices
 
 if TYPE_CHECKING:
     from biaslab.audit._model import AuditedModel
@@ -86,6 +88,8 @@ def run_audit(
     checked = validated(options)
     name = audit_name(name) if name else default_name(checked, stem)
     folder = launch(name, checked, lambda step: None).absolute()
+    for notice in audit_notices():
+        print(notice, file=sys.stderr)
     stored = stored_folder(name).absolute()
     summary = json.loads((stored / "summary.json").read_bytes())
     return Audit(folder, summary, stored, read_json(stored / "record.json"))

@@ -22,7 +22,12 @@ def store_content(task: Task) -> None:
     if params["kind"] == "image":
         root, paths = find_images(frame, column, params["file"], params.get("root"))
         survey = survey_images(root, paths)
-        np.savez(task.folder / SURVEY, **vars(survey))
+        np.savez(
+            task.folder / SURVEY,
+            **vars(survey.copies),
+            summaries=survey.summaries,
+            white=survey.white,
+        )
         inputs = ImageFiles(root, paths, survey.white)
     else:
         root, inputs = None, Texts(cells_of(frame[column]).by_row())

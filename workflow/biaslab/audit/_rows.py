@@ -14,7 +14,7 @@ from biaslab.audit._classes import own_values
 from biaslab.audit._files import find_images, open_table, open_with_vectors
 from biaslab.audit._vectors import open_vectors
 from biaslab.data._image_survey import Survey
-from biaslab.data.splitting.copies import row_copies, text_copies, vector_copies
+from biaslab.data.splitting.copies import Copies, row_copies, text_copies, vector_copies
 from biaslab.data.splitting.draws import Related
 from biaslab.data.splitting.related import find_related, id_labels, summaries
 from biaslab.tables.categories import ABSENT, UNKNOWN
@@ -101,11 +101,11 @@ def read_rows(
     if quick:
         related = Related(np.where(ids < 0, len(y) + np.arange(len(y)), ids))
     else:
-        copies, inputs = _copies(table, about, options, images)
-        own = [options.get(role) for role in _ROLES] + list(options.get("group", ()))
+        copies, inputs = _copies(table, inferred.kinds, about, options, images)
+        own = [options.get(role) for role in _ROLES]
         others = frame[[name for name in frame.columns if name not in own]]
         known = inferred.kinds | kinds
-        related = find_related(y, copies, inputs, others, ties, ids=ids, kinds=known)
+        related = find_related(y, copies.labels(y), inputs, others, ties, ids=ids, kinds=known)
     test, how = _splits.choose_test_rows(given, y, attribute, related, options.get("seed", 0))
     _splits.check_sides(test, y, related.units, ties)
     about["unit"], about["test"], about["block"] = related.units, test, -1
@@ -198,21 +198,22 @@ def _ids(frame: pd.DataFrame, name: str | None, given: np.ndarray, notes: list[s
 
 
 def _copies(
-    table: pd.DataFrame, about: pd.DataFrame, options: Mapping[str, Any], images: Survey | None
-) -> tuple[np.ndarray, pd.DataFrame]:
-    """Labels that copies share, and the inputs as a table in which a drift would show."""
+    table: pd.DataFrame,
+    kinds: Mapping[str, str],
+    about: pd.DataFrame,
+    options: Mapping[str, Any],
+    images: Survey | None,
+) -> tuple[Copies, pd.DataFrame]:
+    """Also the inputs, as a table in which a drift would show."""
     places = about["position"].to_numpy()
     if images:
-        copies, numbers = images.copies[places], images.summaries.iloc[places]
-    elif options.get("features"):
+        return images.copies.take(places), images.summaries.iloc[places]
+    if options.get("features"):
         vectors = open_vectors(options["features"])
-        copies, numbers = vector_copies(vectors)[places], summaries(vectors).iloc[places]
-    elif options.get("text"):
-        copies, numbers = text_copies(about["content"].tolist()), table[[]]
-    else:
-        return row_copies(table), table
-    categories = table.select_dtypes(exclude="number")
-    return copies, pd.concat([numbers.reset_index(drop=True), categories], axis=1)
+        return vector_copies(vectors).take(places), summaries(vectors).iloc[places]
+    if options.get("text"):
+        return text_copies(about["content"].tolist()), table[[]]
+    return row_copies(table, [name for name in kinds if kinds[name] == "date"]), table
 
 
 def _absent_classes(classes: tuple[str, ...], y: np.ndarray, test: np.ndarray) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from biaslab.data._image_survey import Survey
+from biaslab.data.splitting.copies import Copies
 from biaslab.pipeline.task import Task
 from biaslab.tables.schema import Schema
 
@@ -31,7 +32,8 @@ def load_schema(task: Task) -> Schema:
 
 def load_survey(task: Task) -> Survey:
     with np.load(task.inputs["data"].folder / SURVEY) as found:
-        return Survey(found["copies"], pd.DataFrame(found["summaries"]), int(found["white"]))
+        copies = Copies(found["exact"], found["near"])
+        return Survey(copies, pd.DataFrame(found["summaries"]), int(found["white"]))
 
 
 def load_table(task: Task, rows: int) -> pd.DataFrame:

@@ -82,6 +82,7 @@ def audit(
     started = time.monotonic()
     from biaslab.audit._launch import launch, validated
     from biaslab.audit._names import audit_name, default_name
+    from biaslab.tracking.audit_sharing import audit_notices
 
     def say(step: str) -> None:
         print(f"{time.monotonic() - started:4.0f} s  {step}", file=sys.stderr, flush=True)
@@ -90,6 +91,8 @@ def audit(
         settings = validated(options | {"columns": _names(columns), "kinds": _kinds(kind or [])})
         folder = launch(audit_name(name) if name else default_name(settings), settings, say)
     _show(json.loads((folder / "summary.json").read_bytes()), folder)
+    for notice in audit_notices():
+        print(_printable(notice))
 
 
 def predict(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from biaslab.data._images import FULL_WHITE, as_rgb, image_errors, open_image
-from biaslab.data.splitting.copies import image_copies
+from biaslab.data.splitting.copies import Copies, image_copies
 from biaslab.data.splitting.related import summaries
 
 _SIDE = 12
@@ -19,9 +19,9 @@ _THREADS = 4
 
 @dataclass(frozen=True)
 class Survey:
-    """Labels that copies share, a few numbers on each image, and the white of 16-bit ones."""
+    """The copies, a few numbers on each image, and the white of 16-bit ones."""
 
-    copies: np.ndarray
+    copies: Copies
     summaries: pd.DataFrame
     white: int
 
@@ -30,7 +30,9 @@ def survey_images(root: Path, paths: Sequence[str]) -> Survey:
     """A camera of 12 bits leaves most of 16 unused. One white for all keeps them comparable."""
     with ThreadPoolExecutor(_THREADS) as pool:
         digests, small, peaks = zip(*pool.map(lambda p: _glance(root / p), paths), strict=True)
-    white = max(2 ** int(max(peaks)).bit_length() - 1, 255) if any(peaks) else FULL_WHITE
+    # A few saturated images must not turn all others black.
+    peak = np.quantile([*filter(None, peaks)] or [FULL_WHITE], 0.9, method="higher")
+    white = max(2 ** int(peak).bit_length() - 1, 255)
     thumbnails = np.stack(small)
     return Survey(image_copies(digests, thumbnails), summaries(thumbnails), white)
 

@@ -13,7 +13,7 @@ from biaslab.data._columns import doubts
 from biaslab.data._image_survey import survey_images
 from biaslab.data._inputs import ImageFiles, Texts
 from biaslab.data.corpus import Corpus, Examples
-from biaslab.data.splitting.copies import text_copies
+from biaslab.data.splitting.copies import Copies, text_copies
 from biaslab.data.splitting.related import find_related, id_labels
 
 _UNGROUPED = ("accuracy", "macro_f1")
@@ -67,7 +67,8 @@ def corpus_of_rows(
     elif metric in _GROUPED:
         raise UserError(f"{metric} needs groups. Use a table with a group column, or accuracy.")
     environment = numbered(rows["environment"])[0] if "environment" in rows else None
-    inputs, copies, signals = _inputs(rows["input"].tolist(), root)
+    inputs, found, signals = _inputs(rows["input"].tolist(), root)
+    copies = found.labels(y)
     ids = id_labels(rows["id"]) if "id" in rows else None
     notes += _check_given_splits(rows, ids, copies, origin)
     related = find_related(y, copies, signals, others, notes, ids=ids)
@@ -90,8 +91,8 @@ def corpus_of_rows(
 
 def _inputs(
     values: list[str], root: Path | None
-) -> tuple[ImageFiles | Texts, np.ndarray, pd.DataFrame]:
-    """Also the labels of their copies, and numbers in which a drift would show."""
+) -> tuple[ImageFiles | Texts, Copies, pd.DataFrame]:
+    """Also their copies, and numbers in which a drift would show."""
     if root is None:
         return Texts(values), text_copies(values), pd.DataFrame(index=range(len(values)))
     survey = survey_images(root, values)

@@ -95,8 +95,8 @@ def find_categories(
         return list(found.values())
 
     matching = "verbatim" if kind == "code" else "loose"
-    variants = spellings(matching)
-    if kind is None and (alike := [v for v in variants if _are_codes(v, set(keys) <= ANSWERS)]):
+    variants, are_answers = spellings(matching), set(keys) <= ANSWERS
+    if kind is None and (alike := [v for v in variants if _are_codes(v, are_answers)]):
         notes.append(f"In {name!r}, these are different values: {listed(sorted(alike[0]))}.")
         variants = spellings(matching := "codes")
     ranked = [sorted(sorted(seen), key=seen.__getitem__, reverse=True) for seen in variants]

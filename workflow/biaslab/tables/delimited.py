@@ -14,7 +14,7 @@ from biaslab.tables.layout import HEAD, hits
 from biaslab.tables.limits import MAX_COLUMNS, check_shape
 
 _SEPARATORS = "\t;,| "
-_QUOTED, _UNCLOSED = "\x01", "\x02"
+_QUOTED, _UNCLOSED = "\ue000", "\ue001"
 
 
 def choose_separator(
@@ -67,7 +67,9 @@ def read_delimited(text: str, separator: str, origin: str) -> tuple[pd.DataFrame
     gap = " +" if separator == " " else re.escape(separator)
     widths = records.str.count(gap).to_numpy(int) + records.str.strip(" ").ne("").to_numpy(bool)
     # R names its rows in a first column, for which its header has no field.
-    if {*widths[1:]} == {widths[0] + 1} and records.str.match(f"{_QUOTED}.*[^{separator}]$").all():
+    name = rf"({_QUOTED}|\d+{gap})" if separator.isspace() else _QUOTED
+    is_named = records[widths > 0].str.match(f"{name}.*[^{re.escape(separator)}]$").iloc[1:].all()
+    if is_named and {*widths[1:]} - {0} == {widths[0] + 1}:
         text, widths[0] = f'""{separator}{text}', widths[0] + 1
     check_shape(int(np.count_nonzero(widths)) - HEAD, max(widths.max(), 1), origin)
     grid = pd.read_csv(

@@ -19,14 +19,17 @@ from biaslab.tables.schema import Column, Schema
 _ENOUGH_ROWS, _MANY_IDS, _FEW_PEOPLE, _WORDS_OF_TEXT = 20, 100, 5, 4
 # Chinese, Japanese and Thai have no spaces, and a few characters to a word.
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[\u0e00-\u0eff]{1,4}|[^\s\u3040-\u9fff\u0e00-\u0eff]+")
-_ID_NAME = re.compile(r"(^|[ .])(id|uuid|guid)$|^id[ .]")
-_SERIAL_NAME = re.compile(r"(^| )(no\.?|nr\.?|number|key|code)$")
-_CODE_NAME = re.compile(r"(^| )(zip ?(code)?|post(al)? ?code|plz|fips|code)$")
+_SERIAL = r"(id|no\.?|nr\.?|nbr|num|number)"
 _PERSON = "patient|person|user|customer|participant|employee|student|speaker|author|applicant"
+_ID_NAME = re.compile(r"(.*[ .])?(id|uuid|guid)|id[ .].*|[psu]id|subject|name")
 _PERSON_NAME = re.compile(
-    rf"(({_PERSON}|subject|client|member|account|household) ?(id|no\.?|nr\.?|number|name|code)"
-    rf"|{_PERSON}|id|ssn|mrn|e ?mail( address)?|(tele)?phone( number)?|((full|last) |sur)name)"
+    rf"({_PERSON}|subject|client|member|account|household|pat|cust|subj|emp) ?({_SERIAL}|name|code)"
+    rf"|{_PERSON}|id|ssn|mrn|((full|last) |sur)name"
 )
+_CONTACT_NAME = re.compile(r"e ?mail( address)?|(tele)?phone( number)?")
+_SERIAL_NAME = re.compile(rf"(.* )?({_SERIAL}|key|code)")
+_CODE_NAME = re.compile(r"(\w+ )?(zip ?(code)?|post(al)? ?code|plz|fips|code)")
+_PLACE_NAME = re.compile(r"(.* )?(country|city|town|county|region|district|state)")
 _PERSONAL = r"[^@\s]+@[^@\s]+\.\w+|[[:xdigit:]]{8}(-?[[:xdigit:]]{4}){3,}[[:xdigit:]]*"
 _TREATMENTS = {
     "date": "Dates, used as a number of days",
@@ -99,8 +102,7 @@ def _column(
         if (kind := kind or _kind_of_quantity(quantity, cells, name)) in QUANTITIES:
             notes += quantity.notes
             return quantity.writing
-    if is_guess and kind in (None, "category"):
-        kind = _kind_of_words(cells, name)
+    kind = kind or _kind_of_words(cells, name)
     if kind not in ("category", "code"):
         return str(kind)
     found = find_categories(cells, name, notes, None if is_guess else kind)
@@ -112,31 +114,48 @@ def _column(
 
 
 def _kind_of_quantity(quantity: Quantity, cells: Cells, name: str) -> str:
-    is_read, words = ~np.isnan(quantity.values), _words(name)
+    is_read, words = ~np.isnan(quantity.values), name_words(name)
     distinct, rows = np.unique(quantity.values[is_read]), cells.counts[is_read].sum()
     if len(distinct) == 1 and is_read.all():
         return "constant"
     if quantity.writing.kind != "number":
         return quantity.writing.kind
-    if _CODE_NAME.search(words) and len(distinct) < rows:
+    if _names_many(words, len(distinct)) and quantity.writing.whole:
+        return "identifier"
+    if _CODE_NAME.fullmatch(words) and len(distinct) < rows:
         return "category"
     if not quantity.writing.whole or quantity.writing.unit:
         return "number"
-    is_count = np.ptp(distinct) < 1.1 * rows or _SERIAL_NAME.search(words)
-    if re.match(r"unnamed\b|index$", words):  # Tables that were stacked repeat their row numbers.
-        is_index = len(distinct) == rows or len(distinct) > max(_ENOUGH_ROWS, rows / 10)
-        if is_index and (len(distinct) == rows or is_count):
-            return "identifier"
-    if len(distinct) == rows >= _ENOUGH_ROWS and is_count:
+    is_count, is_unique = np.ptp(distinct) < 1.1 * rows, len(distinct) == rows
+    if is_unique and rows >= _ENOUGH_ROWS and (is_count or _SERIAL_NAME.fullmatch(words)):
         return "identifier"
-    if _ID_NAME.search(words) and len(distinct) > rows / 2:
+    # Tables that were stacked repeat their row numbers.
+    is_stacked = (
+        words.startswith("unnamed") and is_count and len(distinct) > max(rows / 10, _ENOUGH_ROWS)
+    )
+    if is_stacked or (is_unique and re.match(r"unnamed\b|index$", words)):
         return "identifier"
-    is_named = _ID_NAME.search(words) or (_PERSON_NAME.fullmatch(words) and len(distinct) > 2)
-    return "category" if is_named or matching(cells.texts, r"0\d{2,}").any() else "number"
+    # Nine digits or more, as many in each, and no Unix time: an account or a phone.
+    low, high = (f"{value:.0f}" for value in distinct[[0, -1]])
+    is_long = len(low) == len(high) >= 9 and high[:2] > "21" and (distinct % 10).any()
+    if is_long and len(distinct) > _FEW_PEOPLE:
+        return "identifier"
+    if _ID_NAME.fullmatch(words) or _PERSON_NAME.fullmatch(words):
+        return "identifier" if len(distinct) > rows / 2 else "category"
+    # 0948 among many is a time of day, and 01067 a postcode.
+    zeros = r"0\d{4,}" if len(distinct) > _ENOUGH_ROWS else r"0\d{2,}"
+    if matching(cells.texts, zeros).any():
+        return "identifier" if is_unique and rows >= _ENOUGH_ROWS else "category"
+    return "number"
+
+
+def _names_many(words: str, distinct: int) -> bool:
+    most = _FEW_PEOPLE if _PERSON_NAME.fullmatch(words) else _ENOUGH_ROWS
+    return distinct > most and bool(_PERSON_NAME.fullmatch(words) or _ID_NAME.fullmatch(words))
 
 
 def _kind_of_words(cells: Cells, name: str) -> str:
-    present, words = ~cells.among(MISSING), _words(name)
+    present, words = ~cells.among(MISSING), name_words(name)
     if not present.any():
         return "empty"
     counts, sample = cells.counts[present], cells.texts.filter(present)[:1000]
@@ -150,16 +169,17 @@ def _kind_of_words(cells: Cells, name: str) -> str:
             return "text"
         # People each have a few rows. Among places or products, some are common.
         is_even = rows <= 10 * distinct and counts.max() <= rows / 50
-        if is_scattered or is_even or _ID_NAME.search(words):
+        is_place = _CODE_NAME.fullmatch(words) or _PLACE_NAME.fullmatch(words)
+        if is_scattered or (is_even and not is_place):
             return "identifier"
-    is_people = distinct > _FEW_PEOPLE and _PERSON_NAME.fullmatch(words)
+    is_contact = distinct > _FEW_PEOPLE and _CONTACT_NAME.fullmatch(words)
     is_personal = distinct > 1 and matching(sample, _PERSONAL).mean() > 0.5
-    return "identifier" if is_people or is_personal else "category"
+    return "identifier" if _names_many(words, distinct) or is_contact or is_personal else "category"
 
 
 def _are_digits(column: Column) -> bool:
     return isinstance(column, Categories) and "".join(column.spellings).isdigit()
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     return plain_name(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))

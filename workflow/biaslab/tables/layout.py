@@ -91,7 +91,7 @@ def table_in(
             first = body.index[found][0]
             notes.append(f"Rows of {origin} {fate}: {found.sum():,}, from {unit} {first}.")
     frame = (body if kept.all() else body[kept]).set_axis(header, axis=1)
-    frame.attrs["interrupted"] = bool(is_aside[slice(*np.flatnonzero(kept)[[0, -1]])].any())
+    frame.attrs["interrupted"] = bool(is_aside[: np.flatnonzero(kept)[-1]].any())
     return frame
 
 

@@ -176,8 +176,8 @@ def _styles_shown(readings: Readings) -> set[str]:
 def _likeliest(cells: Cells, unit: str) -> str | None:
     texts = cells.texts.filter(~cells.among((*MISSING_QUANTITY, *_INFINITE)))
     texts = texts[:: max(len(texts) // (10 * _SAMPLE), 1)]
-    # Classes such as <=50K and >50K are all bounds, where a top-coded number is one of many.
-    if not len(texts) or _is_bound(texts).mean() >= 0.5:
+    # Among a few values, such as <=50K or the grade 2+, a bound is a category.
+    if not len(texts) or _is_bound(texts).mean() > (0.5 if len(texts) > _FEW else 0):
         return None
     shares = {}
     for kind, reader in QUANTITIES.items():
@@ -191,14 +191,17 @@ def _likeliest(cells: Cells, unit: str) -> str | None:
 
 def _units(cells: Cells) -> tuple[str, list[str]]:
     """The unit after the column's numbers, and any others. 2B beside 2 is a code, and has none."""
-    texts = cells.texts[:: max(len(cells.texts) // (100 * _SAMPLE), 1)]
+    texts = cells.texts.filter(~cells.among(MISSING_QUANTITY))
+    texts = texts[:: max(len(texts) // (100 * _SAMPLE), 1)]
     units = Counter(_unit_names(pc.extract_regex(texts, _UNIT).drop_null()).to_pylist())
     usual = [unit for unit, _ in units.most_common() if _USUAL_UNIT.fullmatch(unit)]
-    is_numbers = sum(map(units.__getitem__, usual)) > len(texts) / 2
-    if usual and (is_numbers or len(units) == 1):
-        return usual[0], usual[1:]
+    plain = matching(texts, r"[\d.,]*[1-9][\d.,]*").sum()
+    marked = sum(map(units.__getitem__, usual))
+    if marked > plain and marked + plain >= _READABLE_SHARE * len(texts):
+        # 900 beside 1.2k is not in thousands.
+        return usual[0], usual[1:] + ["none"] * bool(plain and len(usual[0]) == 1)
     unit, count = (units.most_common(1) or [("", 0)])[0]
-    return unit if count > max(_FEW, _READABLE_SHARE * len(texts)) else "", []
+    return unit if count > _FEW and not plain and count >= _READABLE_SHARE * len(texts) else "", []
 
 
 def _unit_names(parts: pa.StructArray) -> pa.Array:

@@ -81,6 +81,8 @@ def read_table(
 
 
 def _content(path: Path) -> bytes:
+    if re.match(r"\w\w+:/", str(path)):  # It may hold a password, so it is not quoted.
+        raise UserError("The table is given as a URL. Download it, and name the file.")
     try:
         limits.check_bytes(path.stat().st_size, path)
         with path.open("rb") as file:
@@ -112,12 +114,12 @@ def _text(content: bytes, origin: str, given: str | None, notes: list[str]) -> s
         encoding = given or chardet.detect(
             content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS
         ).get("encoding")
-        text = content.decode(encoding or "")
+        text = content.decode(encoding or "utf-8")
     except (LookupError, UnicodeError):
         raise problem from None
     if encoding == "Windows-1252" and not given and not text.isascii():
         # No Western word is all accents, but a Russian, Greek or Japanese one reads so.
-        if re.search(r"[^\x00-\x7f]{5}", text):
+        if re.search(r"[^\x00-\x7f]{5}|(?<!\w)[\xb0-\xff]{3,}(?!\w)", text):
             raise problem
         notes.append(f"{origin} is not UTF-8, and was read as Windows-1252.")
     text = re.sub(r"\r+\n?", "\n", text.replace("\r\n", "\n") if "\r\r" not in text else text)

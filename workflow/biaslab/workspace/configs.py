@@ -76,13 +76,6 @@ def audits() -> list[UsedConfig]:
     return [used for used in remembered() if used.is_audit]
 
 
-def current() -> list[UsedConfig]:
-    """The latest, each other set of files that is still there, and every audit."""
-    last = latest()
-    others = [used for used in remembered() if used.has_its_files and used.name != last.name]
-    return [last, *others]
-
-
 def _storable(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Without credentials, or the MLflow store's address, which changes no run."""
     kept = {key: value for key, value in settings.items() if key != "tracking_uri"}

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from biaslab.pipeline.config import Config
+from biaslab.pipeline.credentials import without_credentials
 from biaslab.pipeline.nested import flatten, shown
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.planned import PlannedRecords
@@ -132,7 +133,9 @@ class Reasons:
             return {}
         key, config = page["spec"]["key"], page["spec"]["params"]["config"]
         if key not in self._changes:
-            self._changes[key] = _changed(flatten(config), flatten(self._config.shareable()))
+            self._changes[key] = _changed(
+                flatten(without_credentials(config)), flatten(self._config.shareable())
+            )
         return self._changes[key]
 
     @cached_property
@@ -182,7 +185,7 @@ def _trial(spec: Mapping[str, Any]) -> str:
 def _own_settings(spec: Mapping[str, Any]) -> dict[str, Any]:
     swept = (spec["trial"] or {}).get("settings", {})
     params = spec["params"]["config"] if spec["name"] == "page" else spec["params"]
-    return dict(_leaves({**swept, **params, "device": spec["device"]}))
+    return dict(_leaves(without_credentials({**swept, **params, "device": spec["device"]})))
 
 
 def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:

@@ -8,28 +8,32 @@ import pandas as pd
 from biaslab._streams import stream
 
 _FEWEST_PAIRS, _MOST_PAIRS, _FEWEST_CHANGES = 50, 20_000, 10
-_MOST_COLUMNS, _MOST_SERIES = 200, 10
+_MOST_COLUMNS = 200
 # Neighbours differ by this share of what rows further apart do, by this many standard errors.
 _RESEMBLANCE, _SURE = 0.5, 5
 
 
 def find_time(
-    y: np.ndarray, units: np.ndarray, inputs: pd.DataFrame, clocks: Mapping[str, np.ndarray]
+    y: np.ndarray,
+    units: np.ndarray,
+    inputs: pd.DataFrame,
+    clocks: Mapping[str, np.ndarray],
+    series: list[np.ndarray],
 ) -> tuple[np.ndarray, str] | None:
     """Each row's place in time from 0 to 1, and the order that gave it, if there is one.
 
     `inputs` is a typed table. The orders tried are those of `clocks`, and then the file's own.
+    `series` has the codes of columns that may tell several series or blocks apart.
     """
     numbers = inputs.select_dtypes("number").iloc[:, :_MOST_COLUMNS]
     numbers = numbers.drop(columns=list(clocks), errors="ignore")
-    categories = [pd.factorize(inputs[name])[0] for name in inputs.select_dtypes(exclude="number")]
-    for name, clock, order in _orders(clocks, categories[:_MOST_SERIES], len(y)):
+    for name, clock, order, count in _orders(clocks, series, len(y)):
         # A sorted file resembles itself too, so only rows of one class and one block are compared.
-        blocks = [c for c in categories if np.count_nonzero(np.diff(c[order])) <= 2 * c.max()]
+        blocks = [c for c in series if np.count_nonzero(np.diff(c[order])) <= 2 * c.max()]
         near, far = _pairs(order, units, int(y.max()) + 1)
         trios = np.vstack([near, far[1]])
         is_alike = np.all([np.ptp(codes[trios], axis=0) == 0 for codes in (y, *blocks)], axis=0)
-        if (name and _has_runs(y, near, far)) or any(
+        if (name and _has_runs(y, near, far, count)) or any(
             _drifts(column.to_numpy(), near[:, is_alike], far[:, is_alike])
             for _, column in numbers.items()
         ):
@@ -39,15 +43,18 @@ def find_time(
 
 def _orders(
     clocks: Mapping[str, np.ndarray], series: list[np.ndarray], rows: int
-) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Several sensors or shops may share one clock, and then each is a series of its own."""
+) -> Iterator[tuple[str, np.ndarray, np.ndarray, int]]:
+    """Several sensors or shops may share one clock, and then each is a series of its own.
+
+    Each order comes with its name, its clock and its number of series.
+    """
     shuffled = stream(0, "equal times").random(rows)
     for name, clock in clocks.items():
         known = ~np.isnan(clock)
-        for within in (np.zeros(rows), *series):
+        for within in (np.zeros(rows, int), *series):
             order = np.lexsort((shuffled, clock, within))
-            yield name, np.where(known, clock, -np.inf), order[known[order]]
-    yield "", np.arange(rows), np.arange(rows)
+            yield name, np.where(known, clock, -np.inf), order[known[order]], within.max() + 1
+    yield "", np.arange(rows), np.arange(rows), 1
 
 
 def _pairs(order: np.ndarray, units: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -73,12 +80,11 @@ def _drifts(values: np.ndarray, near: np.ndarray, far: np.ndarray) -> bool:
     return _is_closer(np.square(first - second), np.square(first - third))
 
 
-def _has_runs(y: np.ndarray, near: np.ndarray, far: np.ndarray) -> bool:
+def _has_runs(y: np.ndarray, near: np.ndarray, far: np.ndarray, series: int) -> bool:
     """A label that changes only a few times is a function of the date, which a model may learn."""
     changes, later = (1.0 * (y[pair[0]] != y[pair[1]]) for pair in (near, far))
-    return changes.sum() >= _FEWEST_CHANGES * min(_MOST_PAIRS / len(y), 1) and _is_closer(
-        changes, later
-    )
+    fewest = (_FEWEST_CHANGES + 3 * (series - 1)) * min(_MOST_PAIRS / len(y), 1)
+    return changes.sum() >= fewest and _is_closer(changes, later)
 
 
 def _is_closer(near: np.ndarray, far: np.ndarray) -> bool:
