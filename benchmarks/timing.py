@@ -7,8 +7,6 @@ from pathlib import Path
 
 import torch
 
-from biaslab.methods._products import has_onednn, onednn_product
-
 
 def seconds(work: Callable[[], object], device: str) -> float:
     """On the CPU, this process's own time. On a GPU, the time until it has finished."""
@@ -24,13 +22,11 @@ def seconds(work: Callable[[], object], device: str) -> float:
 
 
 def product_rate(device: str) -> float:
-    """Operations per second in a large float32 matrix product, by torch's faster library."""
+    """Operations per second in a large float32 matrix product."""
     side = 1024 if device == "cpu" else 8192
     matrix, result = torch.randn(2, side, side, device=device)
-    products = [lambda: torch.mm(matrix, matrix, out=result)]
-    if device == "cpu" and has_onednn():
-        products.append(lambda: onednn_product(matrix, matrix))
-    return 2 * side**3 / min(seconds(product, device) for product in products * 10)
+    times = (seconds(lambda: torch.mm(matrix, matrix, out=result), device) for _ in range(10))
+    return 2 * side**3 / min(times)
 
 
 def hardware(device: str) -> str:

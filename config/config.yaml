@@ -157,7 +157,8 @@ features:
   width: 32
   depth: 2
   training: {learning_rate: 0.004, l2: 0.001, batch_size: null, sets_per_batch: null, optimiser: adam,
-             max_gradient_norm: null, mixed_precision: true}
+             optimiser_options: {}, sam_radius: 0, warmup: 0, decay: constant, decay_at: [0.5, 0.75],
+             decay_factor: 0.1, label_noise: 0, max_gradient_norm: null, mixed_precision: true}
   checkpoint_every: null
   erm: {steps: 50}
   feat: {rounds: 2, first_steps: 50, later_steps: 75, retention: 0.01, carry: sum, include_right: false, stop_below: null}

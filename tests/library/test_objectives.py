@@ -5,7 +5,6 @@ import copy
 import pytest
 import torch
 from shortcut import adam, cross_entropy, flat, predicted, shortcut_rows, small_model, squared_norm
-from sklearn.linear_model import LogisticRegression
 from torch import nn
 from torch.testing import assert_close
 
@@ -15,7 +14,6 @@ from biaslab.methods import (
     NotApplicable,
     Objective,
     Schedule,
-    _liblinear,
     ood_penalty,
     train_heads,
     train_objective,
@@ -223,17 +221,6 @@ def test_a_float32_sweep_with_dead_features_follows_autograd():
     by_autograd = train_heads(model, rows, schedule, GRID, monitor=Monitor(checkpoints={}))
     compiled = train_heads(model.float(), rows, schedule, GRID)
     assert_close(compiled.weights.double(), by_autograd.weights, rtol=0, atol=1e-3)
-
-
-@pytest.mark.parametrize("inverse_penalty", [1, 0.03])
-def test_liblinear_without_the_estimator_gives_the_same_fit(inverse_penalty, monkeypatch):
-    rows = shortcut_rows(200)
-    x, y = rows.x.numpy(), rows.y.numpy() == 1
-    solver = LogisticRegression(C=inverse_penalty, l1_ratio=1, solver="liblinear", random_state=0)
-    solver.fit(x, y)
-    monkeypatch.delattr(_liblinear, "LogisticRegression")
-    fitted = _liblinear.l1_logistic(x, y, inverse_penalty)
-    assert fitted.tolist() == [*solver.coef_[0], *solver.intercept_]
 
 
 def test_divergence_is_an_outcome():

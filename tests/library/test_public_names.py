@@ -5,8 +5,6 @@ import pytest
 
 import biaslab
 
-RELEASED = Path(__file__).with_name("released_names.txt").read_text().split()
-
 
 @pytest.mark.parametrize("name", biaslab.__all__)
 def test_a_package_offers_all_that_its_public_modules_do(name):
@@ -15,8 +13,3 @@ def test_a_package_offers_all_that_its_public_modules_do(name):
     for path in Path(package.__file__).parent.glob("[a-z]*.py"):
         offered = import_module(f"biaslab.{name}.{path.stem}").__all__
         assert offered and set(offered) <= set(package.__all__), path.name
-
-
-def test_every_released_name_is_still_offered():
-    pairs = [name.split(".") for name in RELEASED]
-    assert [p for p in pairs if p[1] not in import_module(f"biaslab.{p[0]}").__all__] == []

@@ -6,7 +6,6 @@ Autograd spends as long on allocations and bookkeeping as these networks do on t
 import torch
 from torch import Tensor
 
-from biaslab.methods._products import add_product
 from biaslab.models.network import Network
 
 
@@ -39,7 +38,7 @@ class Backprop:
         if self._removed is not None:
             x.baddbmm_((self._removed @ x.mT).mT, self._removed, alpha=-1)
         self._x = x
-        add_product(self._hidden, self._weight, x.mT, self._bias)
+        torch.baddbmm(self._bias, self._weight, x.mT, out=self._hidden)
         if self._readout is None:
             return self._hidden
         return torch.bmm(self._readout, self._hidden.relu_()).mul_(self._scale)
@@ -51,7 +50,7 @@ class Backprop:
             slopes = slopes * self._scale
             readout[0].baddbmm_(slopes, self._hidden.mT, beta=momentum)
             slopes = self._through_relu(slopes, self._readout)
-        add_product(weight, slopes, self._x, weight, momentum)
+        weight.baddbmm_(slopes, self._x, beta=momentum)
         torch.add(slopes.sum(-1), bias, alpha=momentum, out=bias)
 
     def _through_relu(self, slopes: Tensor, readout: Tensor) -> Tensor:

@@ -1,9 +1,10 @@
-"""The training loop of every method that takes a Classifier: one forward pass a step."""
+"""The training loop of every method that takes a Classifier."""
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ from biaslab._progress import report_progress
 from biaslab._seeding import derive_seed
 from biaslab.methods._checkpoints import Progress
 from biaslab.methods._losses import row_losses
-from biaslab.methods._optimiser import Optimiser
+from biaslab.methods._optimiser import Stepper
 from biaslab.methods._sampler import Draw, Sampler
 from biaslab.methods._sets import everything
 from biaslab.methods._sparse_inputs import pack_if_sparse
@@ -30,7 +31,8 @@ class Phase:
     """One run of a new optimiser. Its `name` picks its random draws and its checkpoint.
 
     If `frozen`, the rows hold features and only the head is trained. `state` holds tensors that
-    the loss changes in place. `divisor` gives a step's factor that shrinks the l2 term.
+    the loss changes in place. `divisor` gives a step's factor that shrinks the l2 term. With
+    `every_set`, the loss needs all its sets in each batch.
     """
 
     name: str
@@ -38,6 +40,7 @@ class Phase:
     seed: int
     monitor: Monitor | None = None
     frozen: bool = False
+    every_set: bool = False
     state: Tensors = field(default_factory=dict)
     divisor: Callable[[int], float] = lambda step: 1.0
 
@@ -56,34 +59,38 @@ def descend(
     parameters = [each for each in trained.parameters() if each.requires_grad]
     if not parameters:
         raise ValueError("The model has no parameter that requires a gradient.")
-    like, optimiser = parameters[0], Optimiser(parameters, schedule)
-    progress = Progress(trained, optimiser, phase.state, like.new_zeros(schedule.steps))
+    like = parameters[0]
+    stepper = Stepper(parameters, schedule, [*trained.buffers(), *phase.state.values()])
+    progress = Progress(trained, stepper.optimiser, phase.state, like.new_zeros(schedule.steps))
     if monitor.checkpoints is not None and phase.name in monitor.checkpoints:
         progress.restore(monitor.checkpoints[phase.name])
-    sampler = Sampler(rows, sets, schedule, like, phase.seed, phase.name)
-    if not (schedule.batch_size or phase.frozen or schedule.mixed_precision):
+    sampler = Sampler(rows, sets, schedule, like, phase.seed, phase.name, phase.every_set)
+    if schedule.takes_all_rows and not (phase.frozen or schedule.mixed_precision):
         pack_if_sparse(model.featurizer, sampler(0).x)
     kept = snapshot_steps(monitor, schedule.steps)
     model.eval()
     if 0 in kept and not progress.step:
         progress.snapshots[0] = _snapshot(model, monitor)
     trained.train()
-    with torch.enable_grad(), _own_random_state(like.device) as reseed:
-        for step in range(progress.step, schedule.steps):
+    with _own_random_state(like.device) as reseed:
+
+        def evaluate(draw: Draw, step: int) -> Tensor:
             reseed(derive_seed(phase.seed, f"{phase.name} dropout {step}"))
-            draw = sampler(step)
             features = draw.x if phase.frozen else _features(model, draw.x, schedule, like)
             if step == 0:
                 logits = apply_in_batches(model.head, features[:1].detach())[0]
                 require_a_logit_per_class(logits.shape[-1] if logits.ndim else 1, rows)
-            value = loss(draw, features, step)
-            optimiser.descend(value, 2 * schedule.l2 / phase.divisor(step))
-            progress.losses[step], progress.step = value.detach(), step + 1
+            return loss(draw, features, step)
+
+        for step in range(progress.step, schedule.steps):
+            l2 = schedule.l2 / phase.divisor(step)
+            value = stepper.step(step, partial(evaluate, sampler(step), step), l2)
+            progress.losses[step], progress.step = value, step + 1
             if progress.step in kept:
                 progress.snapshots[progress.step] = _snapshot(model.eval(), monitor)
                 trained.train()
             _save_if_due(monitor, phase.name, progress)
-            report_step(phase, progress.step, value.detach())
+            report_step(phase, progress.step, value)
     return Trained(model.eval(), progress.losses, progress.snapshots)
 
 

@@ -1,90 +1,107 @@
-"""torch's Adam and SGD without its Optimizer class, whose first use imports the compiler."""
+"""One step of a Schedule: an optimiser of torch.optim, with SAM, clipping, l2 and a decay."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
-from torch.optim.sgd import sgd
 
-from biaslab.methods.schedule import Schedule, Tensors
+from biaslab.methods.schedule import Schedule, optimiser_class
 
 
-class Optimiser:
-    """`moments` has each parameter's state by its index, under torch.optim's names."""
+class Stepper:
+    """`carried` are tensors that evaluating the loss changes, such as batch norm's statistics.
 
-    def __init__(self, parameters: list[nn.Parameter], schedule: Schedule) -> None:
+    However often a step evaluates the loss, they change as if it had done so once.
+    """
+
+    def __init__(
+        self, parameters: list[nn.Parameter], schedule: Schedule, carried: Sequence[Tensor]
+    ) -> None:
         self._parameters, self._schedule = parameters, schedule
-        self._is_fused = parameters[0].device.type in ("cpu", "cuda")
-        self.moments: dict[int, Tensors] = {}
+        self.optimiser = _build(parameters, schedule)
+        self._rates = [group["lr"] for group in self.optimiser.param_groups]
+        # These two evaluate the loss once and ask for no value, which spares a step some copies.
+        is_plain = type(self.optimiser) in (torch.optim.Adam, torch.optim.SGD)
+        self._is_plain = is_plain and not schedule.sam_radius
+        self._carried = () if self._is_plain else carried
 
-    def descend(self, loss: Tensor, weight_decay: float) -> None:
-        """Take a step. A parameter that the loss does not reach stays as it is."""
-        for parameter in self._parameters:
-            parameter.grad = None
-        loss.backward()
-        if self._schedule.max_gradient_norm:
-            nn.utils.clip_grad_norm_(self._parameters, self._schedule.max_gradient_norm)
-        moved, gradients, states = [], [], []
-        for index, parameter in enumerate(self._parameters):
-            if parameter.grad is not None:
-                if index not in self.moments:
-                    self.moments[index] = self._at_rest(parameter)
-                moved.append(parameter)
-                gradients.append(parameter.grad)
-                states.append(self.moments[index])
-                parameter.grad = None
-        with torch.no_grad():
-            update = self._adam if self._schedule.optimiser == "adam" else self._sgd
-            update(list(moved), gradients, states, weight_decay)
+    def step(self, number: int, loss: Callable[[], Tensor], l2: float) -> Tensor:
+        """Gives the loss before the step. A parameter that it does not reach stays as it is."""
+        share = rate_share(self._schedule, number)
+        for group, rate in zip(self.optimiser.param_groups, self._rates, strict=True):
+            group["lr"] = rate * share
+        before, after, values = _copies(self._carried), list[Tensor](), list[Tensor]()
 
-    def restore(self, moments: dict[int, Tensors]) -> None:
-        for index, saved in moments.items():
-            self.moments[index] = self._at_rest(self._parameters[index])
-            for name, value in self.moments[index].items():
-                value.copy_(saved[name])
+        def backward() -> Tensor:
+            if values:
+                _assign(self._carried, before)
+            self.optimiser.zero_grad()
+            with torch.enable_grad():
+                (value := loss()).backward()
+            if values:
+                _assign(self._carried, after)
+            else:
+                after.extend(_copies(self._carried))
+            values.append(value.detach())
+            return values[-1]
 
-    def _at_rest(self, parameter: Tensor) -> Tensors:
-        if self._schedule.optimiser == "sgd":
-            has_momentum = self._schedule.momentum > 0
-            return {"momentum_buffer": torch.zeros_like(parameter)} if has_momentum else {}
-        device = parameter.device if self._is_fused else "cpu"
-        return {
-            "step": torch.zeros((), dtype=torch.float32, device=device),
-            "exp_avg": torch.zeros_like(parameter),
-            "exp_avg_sq": torch.zeros_like(parameter),
-        }
+        @torch.no_grad()
+        def closure() -> Any:
+            value = self._uphill(backward) if self._schedule.sam_radius else backward()
+            if self._schedule.max_gradient_norm:
+                nn.utils.clip_grad_norm_(self._parameters, self._schedule.max_gradient_norm)
+            for parameter, gradient in self._gradients() if l2 else ():
+                parameter.grad = gradient.to_dense().add_(parameter, alpha=2 * l2)
+                if not self._is_plain:  # A line search compares values.
+                    value = value + l2 * parameter.square().sum()
+            return value
 
-    def _adam(
-        self, moved: list[Tensor], gradients: list[Tensor], states: list[Tensors], decay: float
-    ) -> None:
-        adam(
-            moved,
-            gradients,
-            exp_avgs=[state["exp_avg"] for state in states],
-            exp_avg_sqs=[state["exp_avg_sq"] for state in states],
-            max_exp_avg_sqs=[],
-            state_steps=[state["step"] for state in states],
-            fused=self._is_fused,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=self._schedule.learning_rate,
-            weight_decay=decay,
-            eps=1e-8,
-            maximize=False,
-        )
+        self.optimiser.step(closure)
+        self.optimiser.zero_grad()
+        return values[0]
 
-    def _sgd(
-        self, moved: list[Tensor], gradients: list[Tensor], states: list[Tensors], decay: float
-    ) -> None:
-        sgd(
-            moved,
-            gradients,
-            [state.get("momentum_buffer") for state in states],
-            has_sparse_grad=any(gradient.is_sparse for gradient in gradients),
-            weight_decay=decay,
-            momentum=self._schedule.momentum,
-            lr=self._schedule.learning_rate,
-            dampening=0,
-            nesterov=False,
-            maximize=False,
-        )
+    def _uphill(self, backward: Callable[[], Tensor]) -> Tensor:
+        """SAM (Foret et al., 2021): the gradient at θ + ρ·g/‖g‖, for a step from θ."""
+        backward()
+        moved, gradients = zip(*self._gradients(), strict=True)
+        length = torch.stack([gradient.norm() for gradient in gradients]).norm()
+        start = _copies(moved)
+        for parameter, gradient in zip(moved, gradients, strict=True):
+            parameter.add_(gradient * (self._schedule.sam_radius / length.clamp(min=1e-12)))
+        value = backward()
+        _assign(moved, start)
+        return value
+
+    def _gradients(self) -> list[tuple[Tensor, Tensor]]:
+        return [(each, each.grad) for each in self._parameters if each.grad is not None]
+
+
+def rate_share(schedule: Schedule, step: int) -> float:
+    """The share of the full learning rate at a step."""
+    warm = round(schedule.warmup * schedule.steps)
+    if step < warm:
+        return (step + 1) / warm
+    if schedule.decay == "cosine":
+        return (1 + math.cos(math.pi * (step - warm) / (schedule.steps - warm))) / 2
+    passed = sum(step >= round(share * schedule.steps) for share in schedule.decay_at)
+    return schedule.decay_factor**passed if schedule.decay == "step" else 1.0
+
+
+def _build(parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
+    make, options = optimiser_class(schedule.optimiser), dict(schedule.optimiser_options)
+    if schedule.momentum is not None or make is torch.optim.SGD:
+        options.setdefault("momentum", 0.9 if schedule.momentum is None else schedule.momentum)
+    if make in (torch.optim.Adam, torch.optim.AdamW) and "foreach" not in options:
+        options.setdefault("fused", parameters[0].device.type in ("cpu", "cuda"))
+    return make(parameters, lr=schedule.learning_rate, **options)
+
+
+def _copies(tensors: Sequence[Tensor]) -> list[Tensor]:
+    return [each.detach().clone() for each in tensors]
+
+
+def _assign(tensors: Sequence[Tensor], values: Sequence[Tensor]) -> None:
+    for tensor, value in zip(tensors, values, strict=True):
+        tensor.detach().copy_(value)

@@ -1,14 +1,14 @@
 """Each step's rows. A draw depends on the seed, phase and step alone, so a run can resume."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from biaslab._seeding import derive_seed
 from biaslab.methods.inference import take
-from biaslab.methods.rows import LabelledRows
+from biaslab.methods.rows import LabelledRows, NotApplicable
 from biaslab.methods.schedule import Schedule
 from biaslab.models._random import generator
 from biaslab.models._upload import upload
@@ -33,7 +33,11 @@ class Draw:
 
 
 class Sampler:
-    """`like` is a parameter of the model. A row that a set repeats counts that many times."""
+    """`like` is a parameter of the model. A row that a set repeats counts that many times.
+
+    `sets_per_batch` chooses among the sets. If there is only one, or the loss needs `every_set`,
+    it chooses the environments that they are drawn from.
+    """
 
     def __init__(
         self,
@@ -43,23 +47,55 @@ class Sampler:
         like: Tensor,
         seed: int,
         phase: str,
+        every_set: bool = False,
     ) -> None:
         self._rows, self._sets, self._schedule, self._like = rows, sets, schedule, like
         self._seed, self._phase = seed, phase
         self._lengths = torch.tensor([len(members) for members in sets])
         self._whole: Draw | None = None
+        self._every_set = every_set or len(sets) == 1
+        self._within = (
+            _by_environment(rows, sets) if self._every_set and schedule.sets_per_batch else []
+        )
+        self._classes = max(int(rows.y.max()) + 1, 2)
 
     def __call__(self, step: int) -> Draw:
-        batch_size, purpose = self._schedule.batch_size, f"{self._phase} batch {step}"
-        if batch_size is None:
+        purpose = f"{self._phase} batch {step}"
+        if self._schedule.takes_all_rows:
             self._whole = self._whole or self._draw(self._sets, torch.arange(len(self._sets)))
-            return self._whole
+        draw = self._whole or self._sample(purpose)
+        if not self._schedule.label_noise:
+            return draw
+        stream, size = generator(self._seed, f"{purpose} labels"), (len(draw.y),)
+        flips = torch.rand(size, generator=stream) < self._schedule.label_noise
+        shifts = flips * torch.randint(1, self._classes, size, generator=stream)
+        return replace(draw, y=(draw.y + upload(shifts, draw.y.device)) % self._classes)
+
+    def _sample(self, purpose: str) -> Draw:
+        size, most = self._schedule.batch_size, self._schedule.sets_per_batch
         stream = generator(self._seed, purpose)
-        most = self._schedule.sets_per_batch or max(2, batch_size // 2)
-        chosen = torch.randperm(len(self._sets), generator=stream)[:most].sort().values
-        size = (max(1, batch_size // len(chosen)),)
-        sets = [self._sets[each] for each in chosen.tolist()]
-        parts = [members[torch.randint(len(members), size, generator=stream)] for members in sets]
+        chosen = torch.randperm(len(self._sets), generator=stream)
+        chosen = (
+            chosen[: None if self._every_set else most or max(2, (size or 0) // 2)].sort().values
+        )
+        sources = [[self._sets[each]] for each in chosen.tolist()]
+        if self._within:
+            places = torch.randperm(len(self._within), generator=stream)[:most].sort().values
+            by_set = zip(*(self._within[place] for place in places.tolist()), strict=True)
+            # A set with no row in these environments gives rows from any.
+            sources = [
+                [*filter(len, own)] or whole for own, whole in zip(by_set, sources, strict=True)
+            ]
+        if size is None:
+            return self._draw([torch.cat(pools) for pools in sources], chosen)
+
+        def drawn(pool: Tensor, count: int) -> Tensor:
+            return pool[torch.randint(len(pool), (max(1, count),), generator=stream)]
+
+        each = size // len(chosen)
+        parts = [
+            torch.cat([drawn(pool, each // len(pools)) for pool in pools]) for pools in sources
+        ]
         return self._draw(parts, chosen, derive_seed(self._seed, f"{purpose} view"))
 
     def _draw(self, parts: Sequence[Tensor], chosen: Tensor, view: int | None = None) -> Draw:
@@ -81,3 +117,15 @@ class Sampler:
             sizes=sizes.tolist(),
             sampled=view is not None,
         )
+
+
+def _by_environment(rows: LabelledRows, sets: Sequence[Tensor]) -> list[list[Tensor]]:
+    """For each environment, or else each group, every set's rows in it."""
+    if rows.environment is None and rows.attribute is None:
+        raise NotApplicable(
+            "sets_per_batch draws from some environments or groups, and these rows have none. "
+            "Give each row an environment, or leave it out."
+        )
+    codes = rows.groups if rows.environment is None else rows.environment
+    own = [codes[members] for members in sets]
+    return [[m[c == code] for m, c in zip(sets, own, strict=True)] for code in codes.unique()]

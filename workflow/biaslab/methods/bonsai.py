@@ -56,8 +56,8 @@ def train_bonsai(
     for number, steps in enumerate(lengths, 1):
         name = f"discovery {number}" if sets else "erm"
         network = start(name) if sets else copy_to_train(model, frozen=False)
-        length = replace(schedule, steps=steps, sets_per_batch=len(sets) or 1)
-        phase = Phase(name, length, seed, monitor).unobserved()
+        length = replace(schedule, steps=steps)
+        phase = Phase(name, length, seed, monitor, every_set=True).unobserved()
         _fit_worst_set(network, rows, sets or [everything(rows)], phase)
         answers.append(predictions(network, rows))
         wrong = answers[-1] != rows.y
@@ -67,7 +67,7 @@ def train_bonsai(
             if not wrong.any():
                 notes.append("No further network was discovered.")
                 break
-    phase = Phase("synthesis", replace(schedule, sets_per_batch=2), seed, monitor)
+    phase = Phase("synthesis", schedule, seed, monitor, every_set=True)
     trained = _imitate(start(phase.name), rows, torch.stack(answers), phase)
     trained.notes = notes
     right = predictions(trained.model, rows) == rows.y

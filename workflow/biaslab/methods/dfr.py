@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+import sklearn
 import torch
+from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from biaslab._numeric import require_choice, require_counts, require_positive
 from biaslab.methods._descent import Phase, featurized, fit_means
 from biaslab.methods._group_labels import needs_group_labels
-from biaslab.methods._liblinear import l1_logistic
 from biaslab.methods._sets import balanced_subsample, by_value, everything, split_off, where
 from biaslab.methods.inference import take
 from biaslab.methods.rows import LabelledRows, NotApplicable
@@ -129,10 +130,13 @@ def _moments(rows: LabelledRows) -> tuple[Tensor, Tensor]:
 
 def _logistic(x: Tensor, y: Tensor, classes: int, inverse_penalty: float) -> Tensor:
     """Each logit's weights and then its bias. Beyond two classes, each is against the rest."""
+    solver = LogisticRegression(C=inverse_penalty, l1_ratio=1, solver="liblinear", random_state=0)
     fitted = np.zeros((1 if classes == 2 else classes, x.shape[1] + 1))
     for row, label in zip(fitted, [1] if classes == 2 else range(classes), strict=True):
         if not (y == label).any():
             row[-1] = _NEVER
             continue
-        row[:] = l1_logistic(x.numpy(), (y == label).numpy(), inverse_penalty)
+        with sklearn.config_context(skip_parameter_validation=True):  # It would outlast the fit.
+            solver.fit(x.numpy(), (y == label).numpy())
+        row[:] = np.append(solver.coef_[0], solver.intercept_)
     return torch.from_numpy(fitted)

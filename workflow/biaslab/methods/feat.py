@@ -172,5 +172,4 @@ class _Rounds:
                 total = total + self._retention * (losses @ draw.means[:, column])
             return total
 
-        whole = replace(phase, schedule=replace(phase.schedule, sets_per_batch=len(every)))
-        return descend(model, self._rows, every, loss, whole)
+        return descend(model, self._rows, every, loss, replace(phase, every_set=True))

@@ -33,6 +33,9 @@ __all__ = ["HeadSweep", "train_heads"]
 _Kinds = list[list[Objective]]
 # The kernel reads the features twice for each head, which pays only while they fit in the cache.
 _MOST_COMPILED_NUMBERS = 2**22
+_KERNEL_SETTINGS = ("steps", "learning_rate", "l2", "mixed_precision")
+_NUMBER_BY_NUMBER = {"sgd", "asgd", "rmsprop", "rprop", "adadelta", "adagrad"}
+_NUMBER_BY_NUMBER |= {"adam", "adamw", "adamax", "nadam", "radam"}
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,14 @@ def train_heads(
     """
     if type(model.head) is not nn.Linear:
         raise NotApplicable("Only linear heads share a matrix. Use train_objective(frozen=True).")
-    if schedule.max_gradient_norm or not objectives:
-        raise ValueError("A sweep needs objectives, and no max_gradient_norm, which couples them.")
+    if not objectives:
+        raise ValueError("A sweep needs objectives.")
+    is_coupled = schedule.max_gradient_norm or schedule.sam_radius
+    if is_coupled or str(schedule.optimiser).lower() not in _NUMBER_BY_NUMBER:
+        raise ValueError(
+            "max_gradient_norm, SAM and optimisers such as L-BFGS would couple the heads of a "
+            "sweep. Use train_objective(frozen=True) for each."
+        )
     sets, watch = environments(rows, objectives), monitor or Monitor()
     kinds = [list(same) for _, same in groupby(objectives, lambda each: replace(each, strength=0))]
     phase = Phase("heads", schedule, seed, watch, frozen=True)
@@ -101,12 +110,13 @@ def train_heads(
 
 
 def _suits_kernel(weight: Tensor, rows: int, phase: Phase) -> bool:
+    schedule = phase.schedule
     return (
         weight.is_cpu
         and weight.dtype in (torch.float32, torch.float64)
         and len(weight) == 1
         and rows * weight.shape[1] <= _MOST_COMPILED_NUMBERS
-        and (phase.schedule.batch_size, phase.schedule.optimiser) == (None, "adam")
+        and schedule == Schedule(**{name: getattr(schedule, name) for name in _KERNEL_SETTINGS})
         and (phase.monitor is None or phase.monitor.checkpoints is None)
     )
 

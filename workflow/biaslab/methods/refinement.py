@@ -1,6 +1,5 @@
 """Improve a basis of fixed rank by gradient descent, with the model frozen."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
@@ -80,16 +79,13 @@ def _descend(
 ) -> Tensor:
     """Adam with cosine decay on M, where Q = qr(M) keeps P a projector of the same rank."""
     free = basis.detach().contiguous().clone().requires_grad_()
-    # Written out, because torch.optim takes seconds to import.
-    mean, mean_square = torch.zeros_like(free), torch.zeros_like(free)
+    adam = torch.optim.Adam([free], learning_rate)
+    decay = torch.optim.lr_scheduler.CosineAnnealingLR(adam, steps)
     batches = torch.randint(len(x), (steps, 2, 128), generator=generator(seed, "refinement"))
     for step, (first, second) in enumerate(row_numbers(x, batches), 1):
         value = loss(torch.linalg.qr(free).Q, first, second)
-        (gradient,) = torch.autograd.grad(value, free)
-        mean.lerp_(gradient, 0.1)
-        mean_square.lerp_(gradient.square(), 0.001)
-        rate = learning_rate * (1 + math.cos(math.pi * (step - 1) / steps)) / 2
-        spread = (mean_square / (1 - 0.999**step)).sqrt_().add_(1e-8)
-        free.detach().addcdiv_(mean, spread, value=-rate / (1 - 0.9**step))
+        (free.grad,) = torch.autograd.grad(value, free)
+        adam.step()
+        decay.step()
         report_progress("refinement_loss", step, value.detach())
     return torch.linalg.qr(free.detach()).Q

@@ -1,9 +1,11 @@
 """How a Classifier is trained and watched, and what comes back."""
 
-from collections.abc import Callable, Collection, MutableMapping
+from collections.abc import Callable, Collection, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from inspect import signature
+from typing import Any, Literal
 
+import torch
 from torch import Tensor
 
 from biaslab._numeric import require_choice, require_counts, require_from_zero, require_positive
@@ -12,17 +14,32 @@ from biaslab.models.classifier import Classifier
 __all__ = ["Monitor", "Schedule", "Trained"]
 
 Tensors = dict[str, Tensor]
+_DECAY_AT, _DECAY_FACTOR = (0.5, 0.75), 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """`l2` adds l2·‖θ‖² to the loss, biases included. `momentum` is SGD's.
+    """How to take `steps` steps. A method of several phases follows it anew in each.
 
-    Without a `batch_size`, every step takes all rows. With one, it draws rows with replacement,
-    equally many from each environment, group or set. Where there are many of those, it takes
-    `sets_per_batch` at random, by default as many as get two rows each.
+    optimiser: a class of torch.optim by its name in any case, or any function that makes one from
+        `(parameters, lr=..., **optimiser_options)`.
+    momentum: for an optimiser that has one. SGD's default is 0.9.
+    l2: adds l2·‖θ‖² to the loss, biases included.
+    sam_radius: above 0, each gradient is taken that far uphill, as in SAM.
+    warmup: the share of the steps over which the learning rate rises linearly.
+    decay: "cosine" then lowers it to 0, and "step" multiplies it by `decay_factor` at each of
+        the shares of the steps in `decay_at`.
+    label_noise: the chance that a row gets another class, drawn anew at each step.
+    batch_size: rows drawn with replacement, equally many from each of the environments, groups or
+        classes that the method compares. None takes all rows.
+    sets_per_batch: how many of those a step takes at random, by default as many as get two rows
+        each. For a method that pools the rows or forms its own sets, such as ERM or FeAT, it
+        counts environments, or else groups. So 1 trains on one environment at a time.
+    max_gradient_norm: clips the gradient, before l2 is added.
+    mixed_precision: runs the featurizer in bfloat16.
 
-    `mixed_precision` runs the featurizer in bfloat16.
+    >>> Schedule(steps=500, optimiser="adamw", sam_radius=0.05, warmup=0.1, decay="cosine").steps
+    500
     """
 
     steps: int
@@ -30,20 +47,57 @@ class Schedule:
     l2: float = 0.0
     batch_size: int | None = None
     sets_per_batch: int | None = None
-    optimiser: Literal["adam", "sgd"] = "adam"
-    momentum: float = 0.9
+    optimiser: str | Callable[..., torch.optim.Optimizer] = "adam"
+    optimiser_options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    momentum: float | None = None
+    sam_radius: float = 0.0
+    warmup: float = 0.0
+    decay: Literal["constant", "cosine", "step"] = "constant"
+    decay_at: Sequence[float] = _DECAY_AT
+    decay_factor: float = _DECAY_FACTOR
+    label_noise: float = 0.0
     max_gradient_norm: float | None = None
     mixed_precision: bool = False
 
     def __post_init__(self) -> None:
         optional = {"batch_size": self.batch_size, "sets_per_batch": self.sets_per_batch}
         require_counts(steps=self.steps, **{k: v for k, v in optional.items() if v is not None})
-        require_positive(learning_rate=self.learning_rate)
-        require_from_zero(l2=self.l2)
-        require_from_zero(below=1, momentum=self.momentum)
-        require_choice("optimiser", self.optimiser, ("adam", "sgd"))
+        require_positive(learning_rate=self.learning_rate, decay_factor=self.decay_factor)
+        require_from_zero(l2=self.l2, sam_radius=self.sam_radius)
+        require_from_zero(below=1, momentum=self.momentum or 0, warmup=self.warmup)
+        require_from_zero(below=1, label_noise=self.label_noise)
+        require_choice("decay", self.decay, ("constant", "cosine", "step"))
+        for share in self.decay_at:
+            require_from_zero(below=1, decay_at=share)
+        is_stepped = (tuple(self.decay_at), self.decay_factor) != (_DECAY_AT, _DECAY_FACTOR)
+        if is_stepped and self.decay != "step":
+            raise ValueError('decay_at and decay_factor need decay="step".')
         if self.max_gradient_norm is not None:
             require_positive(max_gradient_norm=self.max_gradient_norm)
+        self._check_options()
+
+    @property
+    def takes_all_rows(self) -> bool:
+        return self.batch_size is None and self.sets_per_batch is None
+
+    def _check_options(self) -> None:
+        options = {**({} if self.momentum is None else {"momentum": 0}), **self.optimiser_options}
+        try:
+            signature(optimiser_class(self.optimiser)).bind([], lr=1, **options)
+        except TypeError as error:
+            raise ValueError(f"The optimiser {self.optimiser} {error}. Leave that out.") from None
+
+
+def optimiser_class(optimiser: str | Callable[..., Any]) -> Callable[..., torch.optim.Optimizer]:
+    if callable(optimiser):
+        return optimiser
+    known = {
+        name.lower(): each
+        for name, each in vars(torch.optim).items()
+        if isinstance(each, type) and torch.optim.Optimizer in each.__mro__[1:]
+    }
+    require_choice("optimiser", str(optimiser).lower(), sorted(known))
+    return known[optimiser.lower()]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from biaslab.pipeline.task import Task
 from biaslab.report._saving import save_png_and_pdf
-from biaslab.report._seaborn import sns
 from biaslab.report.scores import spread_by, write_csv
 
 COLUMN_WIDTH, PAGE_WIDTH = 3.3, 6.8

@@ -18,7 +18,7 @@ from biaslab.pipeline.settings import (
     Several,
     Sweep,
 )
-from biaslab.studies.features.registry import ALL_REAL, COLOURED
+from biaslab.studies.features.registry import ALL_REAL, COLOURED, PENALISED
 from biaslab.studies.features.setup import Setup
 
 FlipRate = Annotated[float, Field(gt=0, lt=0.5), Numeric]
@@ -106,6 +106,15 @@ def _check(setup: Setup, key: str) -> None:
             f"{key}.backbone",
             "ColoredMNIST trains its own small network. Set backbone and fine_tune under the "
             "data sets that use them.",
+        )
+    compared = (
+        set(PENALISED) & set(setup.unfrozen.objectives) if "unfrozen" in setup.experiments else ()
+    )
+    if setup.training.sets_per_batch == 1 and compared:
+        raise Conflict(
+            f"{key}.training.sets_per_batch",
+            f"{min(compared)} compares environments, so a batch needs two. Raise it, or take that "
+            "out of unfrozen.objectives.",
         )
     if setup.fine_tune and not setup.backbone:
         raise Conflict(f"{key}.backbone", "fine_tune needs one, such as microsoft/resnet-50.")

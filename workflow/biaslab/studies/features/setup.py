@@ -39,14 +39,26 @@ else:
     GroupMethod = Literal[tuple(METHOD_FUNCTIONS)]
 
 FromZero = Annotated[int, Field(ge=0), Numeric]
+# Those of torch.optim, which planning does not import, that take dense gradients of any shape.
+Optimiser = Literal[
+    "adam", "adamw", "sgd", "rmsprop", "adagrad", "adadelta", "adafactor", "adamax", "nadam",
+    "radam", "asgd", "rprop", "lbfgs",
+]  # fmt: skip
 
 
 class Training(Settings):
     learning_rate: Positive
     l2: NonNegative
     batch_size: Nullable[Count]
-    sets_per_batch: Nullable[Several]
-    optimiser: Literal["adam", "sgd"]
+    sets_per_batch: Nullable[Count]
+    optimiser: Optimiser
+    optimiser_options: dict[str, int | float | list[float] | bool]
+    sam_radius: NonNegative
+    warmup: Share
+    decay: Literal["constant", "cosine", "step"]
+    decay_at: Sweep[Share]
+    decay_factor: Positive
+    label_noise: Share
     max_gradient_norm: Nullable[Positive]
     mixed_precision: bool
 

@@ -19,8 +19,6 @@ from biaslab.studies.features.registry import (
 )
 from biaslab.studies.features.setup import METHOD_FUNCTIONS, Setup, Sweeping
 
-_FOR_HEADS = {"optimiser": "adam", "max_gradient_norm": None, "mixed_precision": False}
-
 
 @dataclass(frozen=True)
 class Planner:
@@ -117,10 +115,14 @@ class Planner:
     def _heads(self, learner: Run, objectives: Sequence[str], skipped: int = 0) -> Run:
         """`skipped` is how many of the learner's first stages get no heads."""
         options = self.setup.frozen
+        # Heads share one matrix and take plain Adam, whatever trained their features.
         own = options.model_dump(include={"learning_rate", "batch_size"})
+        sets = self.setup.training.sets_per_batch
+        if options.batch_size and sets and sets > 1:
+            own["sets_per_batch"] = sets
         params = {
             "objectives": _grid(objectives, options),
-            "training": self._training(**own, **_FOR_HEADS),
+            "training": own | {"l2": self.setup.training.l2, "mixed_precision": False},
             "skipped_stages": skipped,
             **options.model_dump(include={"steps", "every"}),
         }

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from biaslab._errors import UserError
 from biaslab.methods._sparse_inputs import pack_if_sparse
 from biaslab.methods.inference import apply_in_batches
 from biaslab.methods.schedule import Monitor, Schedule, Tensors, Trained
@@ -58,7 +59,10 @@ class Context:
     def schedule(self, steps: int, **changes: Any) -> Schedule:
         options = {**self.task.params["training"], **changes}
         mixed = options.pop("mixed_precision") and self.task.device == "cuda"
-        return Schedule(steps=steps, mixed_precision=mixed, **options)
+        try:
+            return Schedule(steps=steps, mixed_precision=mixed, **options)
+        except ValueError as error:
+            raise UserError(f"features.training: {error}") from None
 
     def monitor(self, part: str = "", **options: Any) -> Monitor:
         """`part` tells apart calls of one run whose phases have the same names."""
