@@ -25,6 +25,9 @@ from biaslab.studies.features.train.checkpoints import Checkpoints, RowCounter
 _CURVE_POINTS = 10
 _SECONDS_BETWEEN_REPORTS = 20
 
+# The first optimiser loads seconds of torch, which would count as the first method's cost.
+torch.optim.SGD([torch.zeros(1)]).step()
+
 
 class Context:
     """`rows` are the training rows, and `inputs` has those of each held-out split."""
