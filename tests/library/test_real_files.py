@@ -39,7 +39,7 @@ def test_the_official_waterbirds_is_told_from_a_regenerated_one(tmp_path):
 
 
 def test_a_table_of_pacs_images(tmp_path):
-    unpack(DATA / "images/pacs_2240_128px.tar.gz", tmp_path / "pacs", progress=False)
+    unpack(DATA / "images/pacs_2240_128px.tar.gz", tmp_path / "pacs")
     columns = {"image": "path", "label": "label", "group": "style", "split": "split"}
     corpus = table_corpus(DATA / "images/pacs_biased.csv", root=tmp_path / "pacs", **columns)
     assert np.bincount(corpus.splits["train"].groups).tolist() == [8, 160, 160, 8]

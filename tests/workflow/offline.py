@@ -7,6 +7,7 @@ import json
 import re
 from contextlib import chdir
 from functools import cache
+from pathlib import Path
 
 import pytest
 from layouts import write_layout
@@ -18,6 +19,7 @@ from biaslab.pipeline.config import load_config
 from biaslab.pipeline.exports import planned_exports
 from biaslab.pipeline.job import run_job
 from biaslab.pipeline.jobs import Job
+from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.search import plan_studies
 from biaslab.pipeline.spec import with_inputs
 from biaslab.pipeline.stages import STAGES
@@ -57,7 +59,8 @@ def build(folder, targets, *overlays):
                 write_layout(run.params["source"], folder / "data")
         job = Job("all", "all", "all", sorted(runs, key=lambda run: STAGES.index(run.stage)))
         run_job(json.loads(json.dumps(job.order((), (), []))))
-    return {target: folder / exports[target].source for target in targets}
+    stored = {target: Path(exports[target].run.folder, exports[target].file) for target in targets}
+    return {target: folder / STORE / path for target, path in stored.items()}
 
 
 def _refuse(address, *_, **__):

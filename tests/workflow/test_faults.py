@@ -63,13 +63,16 @@ def test_kill_9_of_the_whole_run(drill, seed):
 
 def test_kill_9_while_mlflows_store_is_being_made(drill):
     with drill.running() as run:
-        wait_for(lambda: [*drill.results.glob("*mlflow.db*")])
+        wait_for((drill.results / "mlflow.db").exists)
         os.killpg(run.pid, signal.SIGKILL)
     drill.assert_recovers()
     client = MlflowClient(f"sqlite:///{drill.results}/mlflow.db")
     runs = client.search_runs([client.get_experiment_by_name("drill").experiment_id])
     assert [run.info.status for run in runs] == ["FINISHED"] * 10
-    assert not [*drill.results.glob(".mlflow.db*")]
+    assert {path.name for path in drill.results.glob("*mlflow.db*")} == {
+        "mlflow.db",
+        ".mlflow.db.lock",
+    }
 
 
 def test_a_job_that_outlives_its_run_is_waited_for_and_not_repeated(drill):
