@@ -14,6 +14,7 @@ from tiny_backbones import write_tiny_resnet, write_tiny_vit
 
 from biaslab._errors import UserError
 from biaslab.data import colored_mnist
+from biaslab.methods import _descent
 from biaslab.metrics import worst_group_accuracy
 from biaslab.models import mlp_classifier
 from biaslab.pipeline.config import read_config_file
@@ -117,6 +118,20 @@ def test_a_pairing_that_cannot_apply_says_why_and_the_rest_is_built(tmp_path):
         "input gradient"
         in json.loads(maps.with_name("record.json").read_text())["notes"]["caption"]
     )
+
+
+def test_the_config_reaches_every_setting_of_the_schedule(tmp_path, monkeypatch):
+    seen, stepper = [], _descent.Stepper
+    monkeypatch.setattr(
+        _descent, "Stepper", lambda *given: seen.append(given[1]) or stepper(*given)
+    )
+    training = {"optimiser": "adamw", "optimiser_options": {"betas": [0.5, 0.9], "amsgrad": True}}
+    training |= {"sam_radius": 0.05, "warmup": 0.25, "label_noise": 0.1, "sets_per_batch": 1}
+    training |= {"decay": "step", "decay_at": [0.5], "decay_factor": 0.3}
+    features = {"training": training, "experiments": ["groups"], "groups": {"methods": ["erm"]}}
+    target = "results/features/tables/cmnist_025_groups.md"
+    build(tmp_path, [target], SMOKE, {"seeds": [0], "features": features})
+    assert [{key: getattr(schedule, key) for key in training} for schedule in seen] == [training]
 
 
 def test_a_killed_fine_tune_resumes_to_the_same_files(tmp_path, monkeypatch):

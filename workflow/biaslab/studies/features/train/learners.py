@@ -6,9 +6,11 @@ from typing import Any
 
 import torch
 
+from biaslab._errors import UserError
 from biaslab.methods.bonsai import train_bonsai
 from biaslab.methods.feat import train_feat, train_ifeat
 from biaslab.methods.objectives import train_objective
+from biaslab.methods.rows import NotApplicable
 from biaslab.methods.schedule import Schedule, Trained
 from biaslab.pipeline.task import Task
 from biaslab.studies.features.train.context import Context
@@ -16,7 +18,10 @@ from biaslab.studies.features.train.context import Context
 
 def features(task: Task) -> None:
     context = Context(task)
-    stages: list[Trained] = task.function("learner")(context, **task.params["options"])
+    try:
+        stages: list[Trained] = task.function("learner")(context, **task.params["options"])
+    except NotApplicable as reason:
+        raise UserError(f"features.training: {reason}") from None
     for index, stage in enumerate(stages):
         context.keep(stage, str(index))
     task.notes["stages"] = [
