@@ -123,11 +123,10 @@ def test_a_later_audit_takes_neither_the_name_nor_the_model_of_an_earlier(ran, f
     page, flipped = first.report.read_text(), frame.assign(**{LABEL: 1 - frame[LABEL]})
     later = validated({"file": str(save_frame(flipped, LABEL)), "label": LABEL})
     assert (first.folder.name, default_name(later, LABEL)) == ("paid", "paid_2")
-    second = run_audit(flipped, LABEL, group="side", name="paid")
+    second = run_audit(frame, LABEL, group="side", method="class_balanced")
+    assert second.folder == first.folder
     assert first.report.read_text() == page != second.report.read_text()
-    assert (
-        first.model.score(frame, frame[LABEL]) > 0.9 > 0.1 > second.model.score(frame, frame[LABEL])
-    )
+    assert first.model.method_ == first.summary["chosen"] != second.model.method_
 
 
 def test_the_workflow_ends_by_itself_if_the_command_is_killed(tmp_path):

@@ -64,6 +64,9 @@ def dates(texts: pa.Array) -> Readings:
     """Days since 1970, to the second and in UTC, with the day first and with the month first."""
     parts = pc.extract_regex(texts, _MOMENT)
     found = flags(parts.is_valid())
+    readings = {style: np.full(len(texts), np.nan) for style in ("day", "month")}
+    if not found.any():
+        return readings
     written = parts.filter(found).field("day").dictionary_encode()
     days = _replaced(pc.ascii_lower(written.dictionary), _DAY_TIDYING).to_pandas()
 
@@ -72,10 +75,9 @@ def dates(texts: pa.Array) -> Readings:
         spans = (moment.to_numpy("M8[s]") - np.datetime64(0, "s") for moment in moments)
         return np.fmin.reduce([span / np.timedelta64(1, "s") for span in spans])
 
-    readings, plain, clock = {}, seconds(*_PLAIN_DAYS), _seconds(parts.filter(found))
+    plain, clock = seconds(*_PLAIN_DAYS), _seconds(parts.filter(found))
     for style, start in (("day", "%d %m"), ("month", "%m %d")):
         midnight = np.fmin(plain, seconds(f"{start} %Y", f"{start} %y"))
-        readings[style] = np.full(len(texts), np.nan)
         readings[style][found] = (midnight[written.indices.to_numpy()] + clock) / _DAY
     return readings
 

@@ -34,7 +34,7 @@ _BOUND = (
     r"(?i)^([<>≤≥]=?|under|over|below|above|(less|more) than) *"
     r"|(\d) *(\+| (or|and) (more|over|older|above|up|less|fewer|under|below))$"
 )
-_UNIT = r"^(?P<number>.*[\d+]) ?(?P<unit>[\pL°][\pL°/²³ ]{0,14})\.?$"
+_UNIT = r"^(?P<number>.*[\d+]) ?(?P<unit>[a-zA-Zµ°][a-zA-Z°/²³ ]{0,14})\.?$"
 _USUAL_UNIT = re.compile(r"[kcmµ]?[gml]|lb|oz|ft|in|mi|mph|km/h|°[cf]|[kmgt]b|k|year|yr|month")
 _INFINITE = ("inf", "+inf", "-inf", "infinity", "-infinity")
 _READABLE_SHARE, _FEW, _SAMPLE = 0.9, 20, 200
@@ -71,6 +71,10 @@ class QuantityReader:
 
     def detect(self, cells: Cells, name: str, kind: str | None = None) -> Quantity | None:
         """The column as `kind`, or else as the kind that nearly all of its distinct values are."""
+        if kind is None and not matching(cells.texts[:_SAMPLE], r"(?s).*[\d０-９].*").any():
+            return None  # Words, of which a wide table may have thousands of columns.
+        if kind is None and matching(cells.texts, r"-?\d*\.?\d*").all():
+            return self.read(cells, name, Writing("number"), is_new=True)
         unit, others = _units(cells)
         kind = kind or _likeliest(cells, unit)
         if others and kind in (None, "number") and len(cells.texts) > _FEW:
@@ -205,7 +209,7 @@ def _units(cells: Cells) -> tuple[str, list[str]]:
 
 
 def _unit_names(parts: pa.StructArray) -> pa.Array:
-    return pc.replace_substring_regex(pc.utf8_lower(parts.field("unit")), r"(\pL\pL)s$", r"\1")
+    return pc.replace_substring_regex(pc.utf8_lower(parts.field("unit")), r"([a-z]{2})s$", r"\1")
 
 
 def _is_bound(texts: pa.Array) -> np.ndarray:
