@@ -11,8 +11,9 @@ from unicodedata import normalize
 
 from biaslab.audit._plan import user_path
 from biaslab.pipeline.audit_settings import AuditSettings
+from biaslab.pipeline.config_files import LEDGER
 from biaslab.pipeline.files import digest, read_json
-from biaslab.pipeline.paths import RESULTS, STORE
+from biaslab.pipeline.paths import RESULTS
 
 _ENDING = re.compile(r"(\.[a-z][a-z0-9]{1,6})?(\.gz)?$", re.IGNORECASE)
 _SUBJECT = ("file", "label", "features")
@@ -39,7 +40,7 @@ def _known_audits() -> Iterator[tuple[str, str]]:
     """Those that have a folder, and then those that the store remembers."""
     for path in RESULTS.glob("audits/*/summary.json"):
         yield path.parent.name, _subject((read_json(path) or {}).get("audited", {}))
-    for used in read_json(STORE / "configs.json") or []:
+    for used in read_json(LEDGER) or []:
         for name, entry in ((used.get("merged") or used["settings"]).get("audits") or {}).items():
             yield name, _subject(entry or {})
 

@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from biaslab._errors import UserError
+from biaslab.cli.repeated_flags import CONFIG, CONFIG_FLAGS
 from biaslab.pipeline.credentials import set_aside_in, setting_value
 from biaslab.pipeline.nested import nest
 from biaslab.pipeline.paths import RESULTS, WORKFLOW
 from biaslab.studies.registry import study_names
-
-_CONFIG = ("--config", "-C")
-_CONFIG_FILE = ("--configfile", "--configfiles")
 
 
 @dataclass
@@ -30,12 +28,12 @@ def split_arguments(arguments: Sequence[str]) -> Arguments:
     found, flag = Arguments(), ""
     for argument in _split_flags(arguments):
         flag = argument if argument.startswith("-") else flag
-        if flag not in _CONFIG + _CONFIG_FILE:
+        if flag not in CONFIG_FLAGS:
             found.others.append(argument)
         elif argument != flag and _is_target(argument):
             found.targets.append(argument)
         elif argument != flag:
-            (found.settings if flag in _CONFIG else found.files).append(argument)
+            (found.settings if flag in CONFIG else found.files).append(argument)
     return found
 
 
@@ -70,4 +68,4 @@ def _is_target(argument: str) -> bool:
 def _split_flags(arguments: Sequence[str]) -> Iterator[str]:
     for argument in arguments:
         flag, equals, value = argument.partition("=")
-        yield from (flag, value) if equals and flag in _CONFIG + _CONFIG_FILE else (argument,)
+        yield from (flag, value) if equals and flag in CONFIG_FLAGS else (argument,)

@@ -5,8 +5,9 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-# These add up.
-_REPEATABLE = ("--config", "-C", "--configfile", "--configfiles")
+CONFIG = ("--config", "-C")
+# These add up, so they may be repeated.
+CONFIG_FLAGS = (*CONFIG, "--configfile", "--configfiles")
 
 
 class RefusesRepeats(TyperCommand):
@@ -19,7 +20,7 @@ class RefusesRepeats(TyperCommand):
             flag, equals, _ = word.partition("=")
             if flag in own:
                 given[flag] += not (own[flag].multiple or getattr(own[flag], "is_flag", False))
-            elif flag.startswith("-") and flag not in _REPEATABLE and ctx.ignore_unknown_options:
+            elif flag.startswith("-") and flag not in CONFIG_FLAGS and ctx.ignore_unknown_options:
                 given[flag] += bool(equals) or not following.startswith("-")
         for flag, count in given.items():
             if count > 1:

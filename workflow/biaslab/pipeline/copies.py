@@ -1,7 +1,6 @@
 """Copy a file out of the store: whole, checked, and no more readable than it is there."""
 
 import json
-import os
 import shutil
 import stat
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from biaslab._errors import UserError
 from biaslab.pipeline.files import checksum, read_json
-from biaslab.pipeline.modes import denied_by
+from biaslab.pipeline.modes import denied_by, group_of_new_files
 from biaslab.pipeline.store import STAMP, read_unchecked, stored_runs
 
 # In a run's folder: where its files were copied to, one to a line.
@@ -67,8 +66,7 @@ class StoredFiles:
 
 
 def _denied_in(folder: Path, run: Path) -> int:
-    denied, there = denied_by(run), folder.stat()
-    group = there.st_gid if there.st_mode & stat.S_ISGID else os.getegid()
+    denied, group = denied_by(run), group_of_new_files(folder)
     return denied | stat.S_IRWXG * bool(denied and group != run.stat().st_gid)
 
 

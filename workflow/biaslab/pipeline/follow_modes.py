@@ -10,7 +10,7 @@ from biaslab.pipeline.copies import copies_of
 from biaslab.pipeline.modes import Originals, denied_by, outside_paths, restrict, watched_paths
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.spec import Run
-from biaslab.pipeline.store import checkpoints_folder, read_unchecked, stored_runs
+from biaslab.pipeline.store import checkpoints_folder, read_unchecked, stored_specs
 
 
 def follow_modes(planned: Mapping[str, Run], *, everywhere: bool = False) -> int:
@@ -18,8 +18,7 @@ def follow_modes(planned: Mapping[str, Run], *, everywhere: bool = False) -> int
     specs = {folder: run.spec for folder, run in planned.items()}
     denied = _denied(specs)
     if any(mask & ~(0 if everywhere else denied_by(STORE / f)) for f, mask in denied.items()):
-        stored = {f: record["spec"] for f in stored_runs() if (record := read_unchecked(f))}
-        _restrict_all(_denied(stored | specs), planned)
+        _restrict_all(_denied(stored_specs() | specs), planned)
     combined = 0
     for mask in denied.values():
         combined |= mask

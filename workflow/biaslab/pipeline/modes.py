@@ -25,8 +25,7 @@ class Originals:
         around = [store, *store.parents]
         # A folder that holds the store too guards the copies as it does the originals.
         self._denied = dict.fromkeys(map(str, around), 0)
-        nearest = next(folder for folder in around if folder.exists()).stat()
-        self._group = nearest.st_gid if nearest.st_mode & stat.S_ISGID else os.getegid()
+        self._group = group_of_new_files(next(folder for folder in around if folder.exists()))
 
     def denied(self, paths: Iterable[str | Path]) -> int:
         denied = 0
@@ -59,6 +58,11 @@ def outside_paths(spec: Mapping[str, Any]) -> Iterator[str | Path]:
 
 def watched_paths(folder: Path) -> list[str]:
     return list((read_json(folder / WATCHED) or {}).get("paths", []))
+
+
+def group_of_new_files(folder: Path) -> int:
+    there = folder.stat()
+    return there.st_gid if there.st_mode & stat.S_ISGID else os.getegid()
 
 
 def denied_by(path: str | Path) -> int:

@@ -109,6 +109,10 @@ def stored_runs() -> list[str]:
     return [folder for folder in stored_folders() if folder.split("/")[1] != "failed"]
 
 
+def stored_specs() -> dict[str, Any]:
+    return {f: record["spec"] for f in stored_runs() if (record := read_unchecked(f))}
+
+
 def without_key(folder: str) -> str:
     return folder.rpartition("-")[0]
 

@@ -21,7 +21,7 @@ from biaslab.pipeline.store import (
     read_record,
     read_unchecked,
     stored_folders,
-    stored_runs,
+    stored_specs,
 )
 from biaslab.pipeline.targets import named_targets, page_run
 from biaslab.tracking.manifest import MANIFEST
@@ -47,7 +47,7 @@ def find_unused(
     """Unless `only` these configs count, the runs behind any config's exports are kept too."""
     check_format()
     # Reading a record refuses a later format, which is not ours to judge.
-    stored = {f: record["spec"] for f in stored_runs() if (record := read_unchecked(f))}
+    stored = stored_specs()
     loaded = [_load(used) for used in configs]
     planned = [run for _, runs in loaded for run in runs]
     away = made_from_absent(
