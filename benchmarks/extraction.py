@@ -33,7 +33,7 @@ def baseline(model: Any, processor: Any, images: list[Any], steps: int) -> np.nd
 def case(device: str) -> Case:
     if find_spec("transformers") is None:
         raise Unavailable("It needs transformers: pip install 'transformers>=5,<6'.")
-    from biaslab.models._checkpoint import hub_folder
+    from biaslab.models.pretrained.checkpoint import hub_folder
 
     try:
         return case_for(hub_folder(MODEL), device)
@@ -49,8 +49,8 @@ def case_for(folder: Path, device: str) -> Case:
     from transformers import AutoImageProcessor, AutoModel
 
     from biaslab.models import load_backbone
-    from biaslab.models._frozen import FrozenEncoder
-    from biaslab.models._pretrained import quietly
+    from biaslab.models.pretrained.frozen import FrozenEncoder
+    from biaslab.models.pretrained.loading import quietly
 
     pixels = np.random.default_rng(0).integers(256, size=(BATCH_SIZE, 15, 20, 3), dtype=np.uint8)
     images = [Image.fromarray(each).resize((320, 240)) for each in pixels]
@@ -71,7 +71,7 @@ def case_for(folder: Path, device: str) -> Case:
 def _write_random_model(folder: str) -> None:
     from transformers import ResNetConfig, ResNetModel
 
-    from biaslab.models._pretrained import quietly
+    from biaslab.models.pretrained.loading import quietly
 
     with quietly(MODEL):
         torch.manual_seed(0)

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from biaslab.extend import Experiment, Plan, Run, Settings, Study, Task, Trial
-from biaslab.pipeline.job import run_job
-from biaslab.pipeline.jobs import group_into_jobs
-from biaslab.pipeline.planned import planned_runs
+from biaslab.pipeline.plan.jobs import group_into_jobs
+from biaslab.pipeline.runner.job import run_job
+from biaslab.pipeline.store.planned import planned_runs
 
 _ADDED = 20
 

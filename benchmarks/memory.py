@@ -35,10 +35,10 @@ def measure(paths: list[Path], in_memory: bool) -> tuple[float, float, float]:
     """Peak MB, seconds, and the lowest accuracy. Each call needs a process of its own."""
     import torch
 
-    from biaslab.methods.directions import gradient_svd, principal_components, weights_svd
-    from biaslab.methods.orthop import train_orthop
-    from biaslab.methods.refinement import refine_by_mixing
-    from biaslab.methods.training import Recipe, TrainingData
+    from biaslab.methods.ensembles.orthop import train_orthop
+    from biaslab.methods.subspaces.directions import gradient_svd, principal_components, weights_svd
+    from biaslab.methods.subspaces.refinement import refine_by_mixing
+    from biaslab.methods.training.recipe import Recipe, TrainingData
     from biaslab.metrics.mixing import mixing_metrics
     from biaslab.models._logits import accuracy
     from biaslab.models._rows import Rows, map_rows

@@ -18,9 +18,9 @@ from biaslab.pipeline.garbage import collect_rarely
 collect_rarely()  # Before the other imports, and planning.
 
 from biaslab._errors import plain_errors
-from biaslab.pipeline import jobs
-from biaslab.pipeline.credentials import set_aside_in_argument
-from biaslab.pipeline.orders import Submitted
+from biaslab.pipeline.plan import jobs
+from biaslab.pipeline.config.credentials import set_aside_in_argument
+from biaslab.pipeline.snakemake.orders import Submitted
 from biaslab.pipeline.paths import PAGE, RESULTS, TRACKED
 from biaslab.pipeline.stages import SHORT_STAGES, STAGES
 from biaslab.tracking.audit_sharing import audit_notices
@@ -79,7 +79,7 @@ def job_group(study, stage):
 
 # Snakemake does not track a params function that takes `output`, so these trigger no rerun.
 def job_command(wildcards, output):
-    return shlex.join([*PYTHON, "biaslab.pipeline.job", str(outline.order_file(output[0]))])
+    return shlex.join([*PYTHON, "biaslab.pipeline.runner.job", str(outline.order_file(output[0]))])
 
 
 def job_summary(wildcards, output):

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import expit
 
 from benchmarks.audit.tasks import Task, adult, bank, heart, planted
-from biaslab.audit._rows import read_rows
-from biaslab.audit._suspects import examine
+from biaslab.audit.diagnose.suspects import examine
+from biaslab.audit.prepare.rows import read_rows
 
 # Each case's task, and the columns that must all be named. With none, any alarm counts.
 CASES: dict[str, tuple[Callable[[Path, int], Task], set[str]]] = {

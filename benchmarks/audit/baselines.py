@@ -19,10 +19,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 
 from benchmarks.audit.tasks import Task
-from biaslab.methods.balancing import train_group_dro
-from biaslab.methods.dfr import refit_head
-from biaslab.methods.rows import LabelledRows, NotApplicable
-from biaslab.methods.schedule import Schedule
+from biaslab.methods.groups.balancing import train_group_dro
+from biaslab.methods.groups.dfr import refit_head
+from biaslab.methods.training.rows import LabelledRows, NotApplicable
+from biaslab.methods.training.schedule import Schedule
 from biaslab.metrics.groups import worst_group_accuracy
 from biaslab.models.classifier import linear_classifier
 

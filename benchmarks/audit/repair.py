@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.audit.tasks import TASKS, Task
-from biaslab.audit._encoders import encode
-from biaslab.audit._fitting import fit_methods
-from biaslab.audit._rows import read_rows
+from biaslab.audit.fit.fitting import fit_methods
+from biaslab.audit.model.encoders import encode
+from biaslab.audit.prepare.rows import read_rows
 from biaslab.metrics.groups import worst_group_accuracy
 
 # The points by which an audit must be ahead of reweighted logistic regression.

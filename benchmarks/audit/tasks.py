@@ -153,7 +153,7 @@ def _resnet_features(files: list[bytes]) -> np.ndarray:
     import torch
     from PIL import Image
 
-    from biaslab.models.backbone import load_backbone
+    from biaslab.models.pretrained.backbone import load_backbone
 
     model = load_backbone("microsoft/resnet-50")
     images = [Image.open(io.BytesIO(file)).convert("RGB").resize((128, 128)) for file in files]

@@ -1,7 +1,7 @@
 # docs/clusters.md explains it. Accounts, partitions and GPUs are set in biaslab's config.
 __use_yte__: true
 __definitions__:
-  - from biaslab.pipeline.slurm import status_command
+  - from biaslab.pipeline.snakemake.slurm import status_command
 
 executor: slurm
 jobs: 50

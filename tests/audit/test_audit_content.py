@@ -3,21 +3,17 @@
 import html
 import re
 import shutil
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from audits import audit, plan
 from PIL import Image
+from tiny_backbones import write_tiny_resnet, write_tiny_text_encoder
 from typer.testing import CliRunner
 
 from biaslab.audit import load_model
 from biaslab.cli.main import app
-
-sys.path.append(str(Path(__file__).parents[1] / "library"))
-from tiny_backbones import write_tiny_resnet, write_tiny_text_encoder
 
 
 def predictions(folder, *arguments):

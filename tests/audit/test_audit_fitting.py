@@ -9,12 +9,12 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from biaslab.audit._candidates import Candidates, Recipe, balanced
-from biaslab.audit._encoders import Design, encode, fit_encoder
-from biaslab.audit._fitting import fit_methods
-from biaslab.audit._judge import Judge
-from biaslab.audit._learners import category_ranks, fit_linear, fit_trees
-from biaslab.audit._scorer import Scorer, combine
+from biaslab.audit.fit.candidates import Candidates, Recipe, balanced
+from biaslab.audit.fit.fitting import fit_methods
+from biaslab.audit.fit.held_out import Judge
+from biaslab.audit.fit.learners import category_ranks, fit_linear, fit_trees
+from biaslab.audit.model.encoders import Design, encode, fit_encoder
+from biaslab.audit.model.scorer import Scorer, combine
 from biaslab.data.splitting.draws import deal_folds
 
 

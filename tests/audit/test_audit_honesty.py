@@ -6,9 +6,9 @@ import pytest
 from audits import audit
 
 from biaslab._words import words_of
-from biaslab.audit._encoders import encode
-from biaslab.audit._rows import read_rows
-from biaslab.audit._wording import command
+from biaslab.audit.model.encoders import encode
+from biaslab.audit.prepare.rows import read_rows
+from biaslab.audit.report.wording import command
 
 
 @pytest.fixture

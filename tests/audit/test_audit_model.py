@@ -13,10 +13,10 @@ import pytest
 from audits import audit
 
 from biaslab.audit import load_model
-from biaslab.audit._classes import as_array, from_json
-from biaslab.audit._encoders import fit_encoder
-from biaslab.audit._frames import save_frame
-from biaslab.audit._rows import open_rows, read_rows
+from biaslab.audit.model.classes import as_array, from_json
+from biaslab.audit.model.encoders import fit_encoder
+from biaslab.audit.prepare.frames import save_frame
+from biaslab.audit.prepare.rows import open_rows, read_rows
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from biaslab.audit._launch import validated
 from biaslab.audit._names import audit_name, default_name
-from biaslab.audit._rows import read_rows
+from biaslab.audit.prepare.rows import read_rows
 from biaslab.cli.main import app
 
 

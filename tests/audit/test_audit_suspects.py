@@ -7,10 +7,10 @@ from scipy.stats.contingency import association as cramers_v
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.audit.alarms import innocent_table, suspects_of
-from biaslab.audit._artefacts import artefacts, association
-from biaslab.audit._reliance import mean_auc
-from biaslab.audit._slices import failing_slices
-from biaslab.audit._suspects import examine
+from biaslab.audit.diagnose.artefacts import artefacts, association
+from biaslab.audit.diagnose.reliance import mean_auc
+from biaslab.audit.diagnose.slices import failing_slices
+from biaslab.audit.diagnose.suspects import examine
 
 ROWS = 1500
 

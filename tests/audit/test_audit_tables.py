@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 
 from biaslab.audit import load_model
 from biaslab.audit._delivery import deliver
-from biaslab.audit._scores import compare_groups
+from biaslab.audit.diagnose.scores import compare_groups
 from biaslab.cli.main import app
 
 HINT = "<b>$x^$ {0} 'a' \"b\""

@@ -16,9 +16,9 @@ import yaml
 from drills import wait_for
 
 from biaslab.audit import run_audit
-from biaslab.audit._frames import save_frame, with_index
 from biaslab.audit._launch import validated
 from biaslab.audit._names import default_name
+from biaslab.audit.prepare.frames import save_frame, with_index
 from biaslab.tables.reading import read_table
 
 SOURCE = str(Path(__file__).parents[2] / "workflow")

@@ -1,14 +1,10 @@
 import os
 import shutil
-import sys
 
 import pytest
 from drills import Drill
 from filelock import FileLock
-from project import ROOT, Project
-
-# The writers of data layouts and tiny backbones serve the library's tests and these.
-sys.path.append(str(ROOT / "tests" / "library"))
+from project import Project
 
 
 def made_once(tmp_path_factory, name, make):

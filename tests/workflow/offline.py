@@ -14,15 +14,15 @@ from layouts import write_layout
 from snakemake.utils import update_config
 from tiny_backbones import write_tiny_resnet, write_tiny_text_encoder
 
-from biaslab.data._catalogue import SOURCES
-from biaslab.pipeline.config import load_config
-from biaslab.pipeline.exports import planned_exports
-from biaslab.pipeline.job import run_job
-from biaslab.pipeline.jobs import Job
+from biaslab.data.published.catalogue import SOURCES
+from biaslab.pipeline.config.loading import load_config
 from biaslab.pipeline.paths import STORE
-from biaslab.pipeline.search import plan_studies
-from biaslab.pipeline.spec import with_inputs
+from biaslab.pipeline.plan.jobs import Job
+from biaslab.pipeline.plan.search import plan_studies
+from biaslab.pipeline.plan.spec import with_inputs
+from biaslab.pipeline.runner.job import run_job
 from biaslab.pipeline.stages import STAGES
+from biaslab.pipeline.store.exports import planned_exports
 from biaslab.studies.registry import load_studies
 
 
@@ -50,8 +50,8 @@ def build(folder, targets, *overlays):
         return write(folder / "hub" / name)
 
     with chdir(folder), pytest.MonkeyPatch.context() as patch:
-        patch.setattr("biaslab.studies._backbones.download.hub_folder", tiny_model)
-        patch.setattr("biaslab.data.downloads.transfer", _refuse)
+        patch.setattr("biaslab.studies.shared.backbones.download.hub_folder", tiny_model)
+        patch.setattr("biaslab.data.published.downloads.transfer", _refuse)
         exports = exports_of(planned(unverified, *overlays))
         runs = with_inputs(exports[target].run for target in targets)
         for run in runs:

@@ -98,18 +98,18 @@ def test_a_new_seed_trains_only_itself_and_matches_its_batched_twin(project):
 
 
 def test_a_deeply_imported_module_reruns_its_users_even_with_an_old_mtime(project):
-    project.edit("methods/rank.py", "_PAIRS_PER_CALL = 500", "_PAIRS_PER_CALL = 50")
-    os.utime(project.path / "workflow/biaslab/methods/rank.py", (1, 1))
+    project.edit("methods/subspaces/rank.py", "_PAIRS_PER_CALL = 500", "_PAIRS_PER_CALL = 50")
+    os.utime(project.path / "workflow/biaslab/methods/subspaces/rank.py", (1, 1))
     computed = project.build()
     assert "generate" not in computed
     assert computed["train"] == trained(methods=["orthop"])
 
 
 def test_unused_code_reruns_nothing(project):
-    project.edit("methods/divdis.py", "1e-12", "1e-11")
-    project.edit("methods/refinement.py", "2, 128", "2, 64")
-    project.edit("methods/noise_augmentation.py", "= 2.0", "= 3.0")
-    project.edit("data/ifm.py", "spread=0,", "spread=0.0,")
+    project.edit("methods/ensembles/divdis.py", "1e-12", "1e-11")
+    project.edit("methods/subspaces/refinement.py", "2, 128", "2, 64")
+    project.edit("methods/objectives/noise_augmentation.py", "= 2.0", "= 3.0")
+    project.edit("data/synthetic/ifm.py", "spread=0,", "spread=0.0,")
     project.edit("methods/_registry.py", "METHODS = {", 'METHODS = {"new": Method("new:train"),')
     assert project.scheduled() == ONLY_TRACK
 
@@ -142,8 +142,8 @@ def test_an_edited_figure_redraws_only_itself(project):
 
 
 TOY_PLAN = """
-from biaslab.pipeline.settings import Count, Settings
-from biaslab.pipeline.spec import Plan, Run, Study
+from biaslab._settings import Count, Settings
+from biaslab.pipeline.plan.spec import Plan, Run, Study
 
 class Toy(Settings):
     size: Count

@@ -10,8 +10,8 @@ from offline import build
 from safetensors.torch import load_file
 
 from biaslab.data import load_corpus
-from biaslab.data._catalogue import SOURCES
 from biaslab.data._corpus_files import open_split
+from biaslab.data.published.catalogue import SOURCES
 from biaslab.metrics import official_score
 from biaslab.models import Ensemble
 from biaslab.models._logits import predict

@@ -35,7 +35,7 @@ def a_job_of(run):
     for process in psutil.Process(run.pid).children(recursive=True):
         try:
             words = process.cmdline()
-            if "biaslab.pipeline.job" in words:
+            if "biaslab.pipeline.runner.job" in words:
                 process.kill()
                 return process
         except psutil.NoSuchProcess:

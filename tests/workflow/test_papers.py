@@ -12,7 +12,7 @@ import pytest
 from offline import build, exports_of, planned
 from project import ROOT, Project
 
-from biaslab.pipeline.config import read_config_file
+from biaslab.pipeline.config.loading import read_config_file
 from biaslab.studies.registry import STUDIES
 
 pytest.importorskip("transformers")

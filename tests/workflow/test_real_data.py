@@ -8,9 +8,9 @@ from project import Project
 from safetensors.torch import load_file
 from tiny_backbones import write_tiny_resnet
 
-from biaslab.data.loading import load_corpus
-from biaslab.models.backbone import backbone_inputs, load_backbone
+from biaslab.data.published.loading import load_corpus
 from biaslab.models.ensemble import Ensemble
+from biaslab.models.pretrained.backbone import backbone_inputs, load_backbone
 
 pytest.importorskip("transformers")
 

@@ -17,8 +17,8 @@ from biaslab.audit import load_model
 from biaslab.audit._delivery import check_folder
 from biaslab.cli.main import app
 from biaslab.models import Ensemble
-from biaslab.pipeline.export_ledger import own_exports
-from biaslab.pipeline.store import Records, stored_folders
+from biaslab.pipeline.store.export_ledger import own_exports
+from biaslab.pipeline.store.records import Records, stored_folders
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ import pytest
 import torch
 from project import Project, slabs
 
-from biaslab.pipeline.store import stamp_as_whole
+from biaslab.pipeline.store.records import stamp_as_whole
 from biaslab.studies.registry import STUDIES
 
 
@@ -54,7 +54,7 @@ def run_training_job(project, *options):
     (order,) = project.results.glob(".pipeline/orders/simplicity.train.*")
     content = json.loads(order.read_text())
     order.write_text(json.dumps({**content, "forced": [run["folder"] for run in content["runs"]]}))
-    command = [sys.executable, *options, "-m", "biaslab.pipeline.job", order]
+    command = [sys.executable, *options, "-m", "biaslab.pipeline.runner.job", order]
     environment = {**os.environ, "PYTHONPATH": str(project.path / "workflow")}
     return subprocess.run(
         command, cwd=project.path, env=environment, capture_output=True, text=True

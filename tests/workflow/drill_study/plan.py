@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from biaslab.pipeline.settings import Count, Settings
-from biaslab.pipeline.spec import Experiment, Plan, Run, Study, Trial
+from biaslab._settings import Count, Settings
+from biaslab.pipeline.plan.spec import Experiment, Plan, Run, Study, Trial
 
 
 class Drill(Settings):

@@ -1,7 +1,7 @@
-from biaslab.pipeline.outputs import Outputs
-from biaslab.pipeline.settings import Positive, Settings
-from biaslab.pipeline.spec import SHARED, Experiment, Plan, Run, Study, Trial
-from biaslab.studies._corpora.planning import corpus_run
+from biaslab._settings import Positive, Settings
+from biaslab.pipeline.plan.outputs import Outputs
+from biaslab.pipeline.plan.spec import SHARED, Experiment, Plan, Run, Study, Trial
+from biaslab.studies.shared.corpora.planning import corpus_run
 
 NAME = __package__.rpartition(".")[2]
 

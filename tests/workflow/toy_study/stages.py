@@ -3,8 +3,8 @@ from pathlib import Path
 
 import numpy as np
 
-from biaslab.pipeline.resume import resume_folder
-from biaslab.studies._corpora.stored import load_inputs
+from biaslab.pipeline.runner.resume import resume_folder
+from biaslab.studies.shared.corpora.stored import load_inputs
 
 
 def add(task):

@@ -12,14 +12,14 @@ import pandas as pd
 
 from biaslab._errors import UserError
 from biaslab.audit._delivery import is_delivered
-from biaslab.audit._frames import save_array, save_frame, with_index
 from biaslab.audit._launch import launch, stored_folder, validated
 from biaslab.audit._names import audit_name, default_name
+from biaslab.audit.prepare.frames import save_array, save_frame, with_index
 from biaslab.pipeline.files import read_json
 from biaslab.tracking.audit_sharing import audit_notices
 
 if TYPE_CHECKING:
-    from biaslab.audit._model import AuditedModel
+    from biaslab.audit.model.audited import AuditedModel
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Audit:
 
     @cached_property
     def model(self) -> "AuditedModel":
-        from biaslab.audit._model import load_model
+        from biaslab.audit.model.audited import load_model
 
         # From the store, since a backbone is read only when it is first needed.
         return load_model(self._stored if self._stored.is_dir() else self._whole_copy())

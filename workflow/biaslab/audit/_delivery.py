@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from biaslab._errors import UserError, plain_errors
-from biaslab.pipeline.copies import StoredFiles, copy_out, plain_checksum
 from biaslab.pipeline.files import read_json, write_json
 from biaslab.pipeline.paths import RESULTS, STORE
-from biaslab.pipeline.store import Record
+from biaslab.pipeline.store.copies import StoredFiles, copy_out, plain_checksum
+from biaslab.pipeline.store.records import Record
 
 _LEDGER = ".biaslab-audit.json"
 _ALWAYS_WRITTEN = ("report.html", "summary.json", "model/model.json", "model/MLmodel")

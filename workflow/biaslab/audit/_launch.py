@@ -14,14 +14,14 @@ from pydantic import ValidationError
 from biaslab._errors import UserError
 from biaslab.audit._delivery import check_folder
 from biaslab.audit._plan import out_folder, user_path
-from biaslab.audit._rows import open_rows, read_rows
-from biaslab.models._checkpoint import require_transformers
-from biaslab.pipeline import jobs
-from biaslab.pipeline.audit_settings import AUDITS_ONLY, PREFIX, AuditSettings
-from biaslab.pipeline.config_errors import explain
+from biaslab.audit.prepare.rows import open_rows, read_rows
+from biaslab.models.pretrained.checkpoint import require_transformers
+from biaslab.pipeline.config.audits import AUDITS_ONLY, PREFIX, AuditSettings
+from biaslab.pipeline.config.errors import explain
 from biaslab.pipeline.files import read_json
 from biaslab.pipeline.paths import LOGS, STORE
-from biaslab.pipeline.snakemake_command import SNAKEMAKE
+from biaslab.pipeline.plan import jobs
+from biaslab.pipeline.snakemake.command import SNAKEMAKE
 from biaslab.tracking.manifest import MANIFEST, last_configured_uri
 
 _STEPS = {

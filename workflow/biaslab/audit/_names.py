@@ -10,8 +10,8 @@ from typing import Any
 from unicodedata import normalize
 
 from biaslab.audit._plan import user_path
-from biaslab.pipeline.audit_settings import AuditSettings
-from biaslab.pipeline.config_files import LEDGER
+from biaslab.pipeline.config.audits import AuditSettings
+from biaslab.pipeline.config.files import LEDGER
 from biaslab.pipeline.files import digest, read_json
 from biaslab.pipeline.paths import RESULTS
 

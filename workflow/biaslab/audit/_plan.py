@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from biaslab._errors import UserError
-from biaslab.pipeline.audit_settings import PREFIX, AuditSettings
-from biaslab.pipeline.config import Config
+from biaslab.pipeline.config.audits import PREFIX, AuditSettings
+from biaslab.pipeline.config.loading import Config
 from biaslab.pipeline.paths import PACKAGE, RESULTS
-from biaslab.pipeline.spec import SHARED, Plan, Run
-from biaslab.studies._backbones.config import BackboneSettings
-from biaslab.studies._backbones.planning import BackboneParts, backbone_parts, feature_inputs
+from biaslab.pipeline.plan.spec import SHARED, Plan, Run
+from biaslab.studies.shared.backbones.config import BackboneSettings
+from biaslab.studies.shared.backbones.planning import BackboneParts, backbone_parts, feature_inputs
 
 # The `study` of every audit's runs. Their rules are <stage>_audit.
 STUDY = "audit"
@@ -62,7 +62,7 @@ def _plan(config: Config, name: str, settings: AuditSettings) -> Plan:
     rows = run(
         "generate",
         "rows",
-        "_generate:store_rows",
+        "prepare.generate:store_rows",
         params=settings.model_dump(include=_ROLES | _FILE_FORM),
         inputs=content if settings.image else {},
         files=_files(_paths(settings, "file") | arrays),
@@ -72,7 +72,7 @@ def _plan(config: Config, name: str, settings: AuditSettings) -> Plan:
     models = run(
         "train",
         "models",
-        "_train:train",
+        "fit.train:train",
         params=settings.model_dump(include={"group", "seed"}),
         inputs={"rows": rows, **features},
         **on_inputs,
@@ -80,23 +80,23 @@ def _plan(config: Config, name: str, settings: AuditSettings) -> Plan:
     findings = run(
         "evaluate",
         "findings",
-        "_evaluate:evaluate",
+        "diagnose.evaluate:evaluate",
         params={"kind": settings.kind, **settings.model_dump(include={"seed", "method", "text"})},
         inputs={"rows": rows, "models": models, **features},
         **on_inputs,
     )
     found = {"rows": rows, "models": models, "findings": findings}
     naming = {"settings": settings.model_dump(include={"label", "group"})}
-    figures = run("figure", "figures", "_figures:draw", params=naming, inputs=found)
+    figures = run("figure", "figures", "report.figures:draw", params=naming, inputs=found)
     shown = settings.model_dump(exclude_defaults=True, exclude={"resources"})
     report = run(
         "report",
         "report",
-        "_report:write_report",
+        "report.page:write_report",
         params={"kind": settings.kind, "settings": shown, **backbone.params},
         inputs={**found, "figures": figures, **content, **backbone.inputs},
         files={
-            "template": PACKAGE / "audit" / "report.html.j2",
+            "template": PACKAGE / "audit" / "report" / "report.html.j2",
             "model code": PACKAGE / "tracking" / "model_code.py",
             **backbone.files,
         },
@@ -127,7 +127,7 @@ def _encoded(
         stage="generate",
         name="audit inputs",
         job=PREFIX + name,
-        entry="biaslab.audit._content:store_content",
+        entry="biaslab.audit.prepare.content:store_content",
         params={
             "rows": None,
             "kind": settings.kind,

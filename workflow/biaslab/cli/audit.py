@@ -113,7 +113,7 @@ def predict(
     """
     options = {**locals(), "columns": _names(columns)}
     from biaslab._phrases import counted
-    from biaslab.audit._predict import predict_file
+    from biaslab.audit.model.predict import predict_file
 
     with plain_errors():
         rows, out, notes = predict_file(folder, options, out)

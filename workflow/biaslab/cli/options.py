@@ -8,8 +8,8 @@ from typing import Any
 
 from biaslab._errors import UserError
 from biaslab.cli.repeated_flags import CONFIG, CONFIG_FLAGS
-from biaslab.pipeline.credentials import set_aside_in, setting_value
-from biaslab.pipeline.nested import nest
+from biaslab.pipeline.config.credentials import set_aside_in, setting_value
+from biaslab.pipeline.config.nested import nest
 from biaslab.pipeline.paths import RESULTS, WORKFLOW
 from biaslab.studies.registry import study_names
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from biaslab.cli.options import config_file, parse_setting, split_arguments
-from biaslab.pipeline.config_files import read_config_file
-from biaslab.pipeline.credentials import set_aside_in_argument
+from biaslab.pipeline.config.credentials import set_aside_in_argument
+from biaslab.pipeline.config.files import read_config_file
 from biaslab.pipeline.paths import WORKFLOW
-from biaslab.pipeline.snakemake_command import SNAKEMAKE
+from biaslab.pipeline.snakemake.command import SNAKEMAKE
 
 
 def run_workflow(arguments: Sequence[str]) -> None:

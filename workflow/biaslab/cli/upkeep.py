@@ -138,7 +138,7 @@ def _require_store() -> None:
 
 def _named_config(context: typer.Context) -> "UsedConfig | None":
     from biaslab.cli.options import config_file, parse_setting, split_arguments
-    from biaslab.pipeline.nested import overlaid
+    from biaslab.pipeline.config.nested import overlaid
     from biaslab.workspace.configs import UsedConfig
 
     found = split_arguments(context.args)

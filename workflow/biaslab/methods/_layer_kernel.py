@@ -6,8 +6,8 @@ Widths are multiples of LANES, and a bias is a matrix of one row. A sparse matri
 
 import numpy as np
 
-from biaslab.methods._jit import helper, kernel
-from biaslab.methods._wide_lanes import LANES, add_scaled, gated, load, store, zeros
+from biaslab.methods.kernels.jit import helper, kernel
+from biaslab.methods.kernels.wide_lanes import LANES, add_scaled, gated, load, store, zeros
 
 Array = np.ndarray
 

@@ -10,7 +10,7 @@ from torch.nn.functional import softplus
 from biaslab._errors import UserError
 from biaslab._progress import report_progress
 from biaslab.methods._backprop import Backprop
-from biaslab.methods.training import Fit, Recipe, TrainingData
+from biaslab.methods.training.recipe import Fit, Recipe, TrainingData
 from biaslab.models._random import generator
 from biaslab.models._rows import Rows, mean_row, row_numbers, take
 from biaslab.models.ensemble import Ensemble

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from biaslab.methods import _layer_kernel as kernel
-from biaslab.methods._wide_lanes import LANES
+from biaslab.methods.kernels.wide_lanes import LANES
 from biaslab.models._relu_layers import FAST_PATHS, ReluLayers
 
 _DENSEST, _FEWEST_NUMBERS = 0.25, 100_000

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from biaslab.methods._sgd import train
-from biaslab.methods.training import Fit, Recipe, TrainingData
+from biaslab.methods.training.recipe import Fit, Recipe, TrainingData
 
 __all__ = ["train_erm"]
 

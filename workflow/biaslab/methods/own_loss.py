@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from torch import Tensor
 
 from biaslab.methods._sgd import train
-from biaslab.methods.training import Fit, Recipe, TrainingData
+from biaslab.methods.training.recipe import Fit, Recipe, TrainingData
 
 __all__ = ["train_with_loss"]
 

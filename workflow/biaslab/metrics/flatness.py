@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from biaslab._numeric import finite_floats
-from biaslab.data.two_layer import TwoLayerProblem
+from biaslab.data.synthetic.two_layer import TwoLayerProblem
 from biaslab.models._activations import ACTIVATIONS
 
 __all__ = [

@@ -1,6 +1,3 @@
-from .backbone import Backbone as Backbone
-from .backbone import backbone_inputs as backbone_inputs
-from .backbone import load_backbone as load_backbone
 from .classifier import Classifier as Classifier
 from .classifier import linear_classifier as linear_classifier
 from .classifier import linear_head as linear_head
@@ -9,4 +6,7 @@ from .ensemble import Ensemble as Ensemble
 from .network import Network as Network
 from .ntk import PointMassNTK as PointMassNTK
 from .ntk import relu_ntk as relu_ntk
+from .pretrained.backbone import Backbone as Backbone
+from .pretrained.backbone import backbone_inputs as backbone_inputs
+from .pretrained.backbone import load_backbone as load_backbone
 from .two_patch import TwoPatchCNN as TwoPatchCNN

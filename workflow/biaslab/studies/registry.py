@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from biaslab._plugins import load, offered
 
 if TYPE_CHECKING:
-    from biaslab.pipeline.spec import Study
+    from biaslab.pipeline.plan.spec import Study
 
 STUDIES = {
     "simplicity": "biaslab.studies.simplicity.plan:STUDY",
@@ -29,7 +29,7 @@ def study_names() -> list[str]:
 
 
 def load_studies() -> dict[str, "Study"]:
-    from biaslab.pipeline.spec import Study
+    from biaslab.pipeline.plan.spec import Study
 
     own = {name: pkgutil.resolve_name(study) for name, study in STUDIES.items()}
     return own | {name: load(point, Study) for name, point in _offered().items()}

@@ -6,7 +6,7 @@ Up to O(η²), it ends at `methods.entropy_minimiser` of `effective_scale` and `
 import numpy as np
 
 from biaslab._numeric import require_from_zero, require_positive
-from biaslab.data.diagonal import DiagonalProblem
+from biaslab.data.synthetic.diagonal import DiagonalProblem
 from biaslab.theory._inertia import inertia
 
 __all__ = ["effective_scale", "entropy_offset", "escape_steps_per_decade"]

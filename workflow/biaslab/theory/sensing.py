@@ -9,7 +9,7 @@ from biaslab._numeric import (
     require_from_zero,
     require_positive,
 )
-from biaslab.data.sensing import LAWS, SensingProblem
+from biaslab.data.synthetic.sensing import LAWS, SensingProblem
 
 __all__ = [
     "critical_heterogeneity",

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from biaslab._numeric import require_from_zero
-from biaslab.data.two_layer import TwoLayerProblem
+from biaslab.data.synthetic.two_layer import TwoLayerProblem
 from biaslab.models._activations import ACTIVATIONS, Activation
 
 __all__ = [

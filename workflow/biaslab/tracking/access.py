@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl
 
 from biaslab._addresses import Credential, is_http, split_credential
 from biaslab._errors import UserError
-from biaslab.pipeline.config_files import files_run_here, read_config_file
-from biaslab.pipeline.credentials import as_given
+from biaslab.pipeline.config.credentials import as_given
+from biaslab.pipeline.config.files import files_run_here, read_config_file
 from biaslab.tracking.location import local_store
 
 if TYPE_CHECKING:

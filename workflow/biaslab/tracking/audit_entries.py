@@ -9,7 +9,7 @@ from typing import Any
 
 from biaslab.pipeline.files import digest, read_json
 from biaslab.pipeline.paths import STORE
-from biaslab.pipeline.store import Records
+from biaslab.pipeline.store.records import Records
 from biaslab.tracking.audit_sharing import gets_files
 from biaslab.tracking.entries import Entry, StudyEntries, is_private, provenance_tags
 from biaslab.tracking.location import local_store

@@ -15,8 +15,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from mlflow.entities import Dataset, Metric, Param
 
-from biaslab.pipeline.copies import copy_out
 from biaslab.pipeline.paths import STORE
+from biaslab.pipeline.store.copies import copy_out
 from biaslab.tracking.entries import Entry
 from biaslab.tracking.keys import mlflow_key
 from biaslab.tracking.writers import Writer

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from biaslab._addresses import may_hold_credential
-from biaslab.pipeline import failures
-from biaslab.pipeline.attempts import CAUSES
-from biaslab.pipeline.credentials import without_credentials
+from biaslab.pipeline.config.credentials import without_credentials
+from biaslab.pipeline.config.nested import flatten
 from biaslab.pipeline.files import digest, read_json
-from biaslab.pipeline.nested import flatten
 from biaslab.pipeline.paths import PAGE, STORE
-from biaslab.pipeline.store import Record, Records
+from biaslab.pipeline.runner import failures
+from biaslab.pipeline.runner.attempts import CAUSES
+from biaslab.pipeline.store.records import Record, Records
 
 _DATA = "data"
 

@@ -4,10 +4,10 @@ import time
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-from biaslab.pipeline import attempts
-from biaslab.pipeline.attempts import Attempt
 from biaslab.pipeline.files import digest, read_json, write_json
 from biaslab.pipeline.paths import STATE
+from biaslab.pipeline.runner import attempts
+from biaslab.pipeline.runner.attempts import Attempt
 from biaslab.tracking.keys import mlflow_key
 from biaslab.tracking.manifest import Manifest
 from biaslab.tracking.published import mark_unpublished

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from biaslab._addresses import is_http
-from biaslab.pipeline.credentials import set_aside
+from biaslab.pipeline.config.credentials import set_aside
 from biaslab.pipeline.paths import RESULTS
 
 DEFAULT_DATABASE = RESULTS / "mlflow.db"

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from biaslab.pipeline.credentials import without_credentials
+from biaslab.pipeline.config.credentials import without_credentials
 from biaslab.pipeline.files import read_json
 from biaslab.pipeline.paths import STATE
-from biaslab.pipeline.spec import Plan, Point, Run, with_inputs
+from biaslab.pipeline.plan.spec import Plan, Point, Run, with_inputs
 
 MANIFEST = STATE / "manifest.json"
 

@@ -6,9 +6,9 @@ from biaslab._errors import UserError, plain_errors
 from biaslab.pipeline.disk import DISK_FULL, is_disk_full
 from biaslab.pipeline.files import read_json
 from biaslab.pipeline.garbage import collect_rarely
-from biaslab.pipeline.orders import read_order
 from biaslab.pipeline.paths import STORE
-from biaslab.pipeline.store import Records, check_format
+from biaslab.pipeline.snakemake.orders import read_order
+from biaslab.pipeline.store.records import Records, check_format
 from biaslab.tracking import live, published
 from biaslab.tracking.access import mlflow_environment, sign_in_advice
 from biaslab.tracking.audit_entries import AuditEntries

@@ -6,10 +6,10 @@ from contextlib import closing
 from typing import Any
 
 from biaslab._addresses import is_http
-from biaslab.pipeline import failures
 from biaslab.pipeline.files import digest, read_json, write_json
 from biaslab.pipeline.paths import STATE, STORE
-from biaslab.pipeline.store import Records
+from biaslab.pipeline.runner import failures
+from biaslab.pipeline.store.records import Records
 from biaslab.tracking import server
 from biaslab.tracking.entries import is_private
 from biaslab.tracking.location import artifact_root, resolve_uri, sqlite_file

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from biaslab.audit._plan import STUDY as AUDIT
-from biaslab.pipeline.config import Config
-from biaslab.pipeline.spec import SHARED, Run
-from biaslab.pipeline.store import without_key
+from biaslab.pipeline.config.loading import Config
+from biaslab.pipeline.plan.spec import SHARED, Run
+from biaslab.pipeline.store.records import without_key
 from biaslab.studies.registry import study_names
 
 Spec = Mapping[str, Any]

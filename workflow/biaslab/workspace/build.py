@@ -12,21 +12,24 @@ from typing import Any
 from biaslab._errors import UserError
 from biaslab.audit._delivery import check_folder, is_delivered
 from biaslab.audit._plan import out_folder, unknown_audit
-from biaslab.pipeline import attempts, failures, jobs, slurm, store
-from biaslab.pipeline.audit_settings import PREFIX
+from biaslab.pipeline.config.audits import PREFIX
 from biaslab.pipeline.disk import DISK_FULL, has_no_room, plain_disk_errors
-from biaslab.pipeline.dispatch import Dispatcher
-from biaslab.pipeline.export_ledger import Origin, begin_exports, own_exports
 from biaslab.pipeline.files import write_json
-from biaslab.pipeline.follow_modes import follow_modes
 from biaslab.pipeline.lock import hold_lock
-from biaslab.pipeline.modes import restrict
-from biaslab.pipeline.outside import remember_checksums
 from biaslab.pipeline.paths import LOGS, PAGE, STATE, STORE, TRACKED
-from biaslab.pipeline.planned import PlannedRecords
-from biaslab.pipeline.schedule import Schedule
-from biaslab.pipeline.syntax import remember_sources
-from biaslab.pipeline.targets import unknown_part
+from biaslab.pipeline.plan import jobs
+from biaslab.pipeline.plan.outside import remember_checksums
+from biaslab.pipeline.plan.syntax import remember_sources
+from biaslab.pipeline.plan.targets import unknown_part
+from biaslab.pipeline.runner import attempts, failures
+from biaslab.pipeline.snakemake import slurm
+from biaslab.pipeline.snakemake.dispatch import Dispatcher
+from biaslab.pipeline.snakemake.schedule import Schedule
+from biaslab.pipeline.store import records as store
+from biaslab.pipeline.store.export_ledger import Origin, begin_exports, own_exports
+from biaslab.pipeline.store.follow_modes import follow_modes
+from biaslab.pipeline.store.modes import restrict
+from biaslab.pipeline.store.planned import PlannedRecords
 from biaslab.tracking.manifest import MANIFEST, Manifest, make_manifest
 from biaslab.tracking.published import forget_published, is_published
 from biaslab.workspace import clashes, configs
@@ -65,7 +68,7 @@ class Build:
     def export_command(self, paths: Sequence[str]) -> str:
         exports = [self.schedule.exports[path] for path in paths]
         words = [word for each in exports for word in (each.run.folder, each.file, each.path)]
-        return shlex.join([*self._python, "biaslab.pipeline.export_job", *words])
+        return shlex.join([*self._python, "biaslab.pipeline.store.export_job", *words])
 
     def delivery_inputs(self, audit: str) -> list[Any]:
         if audit not in self._deliveries:

@@ -7,7 +7,7 @@ from pathlib import Path
 from biaslab._errors import UserError
 from biaslab.pipeline.files import read_json, write_json
 from biaslab.pipeline.paths import LOGS, STATE, STORE
-from biaslab.pipeline.store import FORMAT_FILE, stored_folders
+from biaslab.pipeline.store.records import FORMAT_FILE, stored_folders
 
 _OWN_LOGS = STATE / "logs.json"
 _BOOKS = [STORE / f"{name}.json" for name in ("configs", "id", "replaced")]

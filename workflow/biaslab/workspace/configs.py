@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from biaslab.pipeline.audit_settings import AUDITS_ONLY
-from biaslab.pipeline.config_files import LEDGER, read_config_file
-from biaslab.pipeline.credentials import without_credentials
+from biaslab.pipeline.config.audits import AUDITS_ONLY
+from biaslab.pipeline.config.credentials import without_credentials
+from biaslab.pipeline.config.files import LEDGER, read_config_file
+from biaslab.pipeline.config.nested import flatten, overlaid, shown
 from biaslab.pipeline.files import read_json, write_json
-from biaslab.pipeline.nested import flatten, overlaid, shown
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from biaslab.pipeline.nested import flatten
+from biaslab.pipeline.config.nested import flatten
 
 _LONGEST_VALUE = 80
 

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from biaslab.pipeline.config import Config
-from biaslab.pipeline.export_ledger import Origin
-from biaslab.pipeline.exports import planned_exports
+from biaslab.pipeline.config.loading import Config
 from biaslab.pipeline.files import digest
 from biaslab.pipeline.paths import PAGE
-from biaslab.pipeline.spec import Run
-from biaslab.pipeline.store import Records
+from biaslab.pipeline.plan.spec import Run
+from biaslab.pipeline.store.export_ledger import Origin
+from biaslab.pipeline.store.exports import planned_exports
+from biaslab.pipeline.store.records import Records
 
 _MOST_NAMED = 3
 

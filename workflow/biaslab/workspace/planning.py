@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from biaslab.audit._plan import plan_audits
-from biaslab.pipeline.audit_settings import AUDITS_ONLY
-from biaslab.pipeline.config import Config, load_config
-from biaslab.pipeline.search import plan_studies
-from biaslab.pipeline.spec import Plan
-from biaslab.studies._corpora.planning import check_datasets
+from biaslab.pipeline.config.audits import AUDITS_ONLY
+from biaslab.pipeline.config.loading import Config, load_config
+from biaslab.pipeline.plan.search import plan_studies
+from biaslab.pipeline.plan.spec import Plan
 from biaslab.studies.registry import load_studies
+from biaslab.studies.shared.corpora.planning import check_datasets
 
 
 def load_plans(

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from biaslab._errors import UserError
-from biaslab.pipeline import attempts
-from biaslab.pipeline.config import Config
-from biaslab.pipeline.export_ledger import own_exports, replaced_runs
+from biaslab.pipeline.config.loading import Config
 from biaslab.pipeline.files import read_json
 from biaslab.pipeline.lock import hold_lock
 from biaslab.pipeline.paths import STORE
-from biaslab.pipeline.planned import planned_runs
-from biaslab.pipeline.spec import Run
-from biaslab.pipeline.store import (
+from biaslab.pipeline.plan.spec import Run
+from biaslab.pipeline.plan.targets import named_targets, page_run
+from biaslab.pipeline.runner import attempts
+from biaslab.pipeline.store.export_ledger import own_exports, replaced_runs
+from biaslab.pipeline.store.planned import planned_runs
+from biaslab.pipeline.store.records import (
     added_files,
     check_format,
     read_record,
@@ -23,7 +24,6 @@ from biaslab.pipeline.store import (
     stored_folders,
     stored_specs,
 )
-from biaslab.pipeline.targets import named_targets, page_run
 from biaslab.tracking.manifest import MANIFEST
 from biaslab.workspace.away import Spec, made_from_absent
 from biaslab.workspace.configs import UsedConfig, latest

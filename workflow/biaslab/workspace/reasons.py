@@ -6,14 +6,20 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from biaslab.pipeline.config import Config
-from biaslab.pipeline.credentials import without_credentials
-from biaslab.pipeline.nested import flatten, shown
+from biaslab.pipeline.config.credentials import without_credentials
+from biaslab.pipeline.config.loading import Config
+from biaslab.pipeline.config.nested import flatten, shown
 from biaslab.pipeline.paths import STORE
-from biaslab.pipeline.planned import PlannedRecords
-from biaslab.pipeline.spec import SHARED, Run
-from biaslab.pipeline.store import Record, damaged_files, read_unchecked, stored_runs, without_key
-from biaslab.pipeline.targets import ALL_STUDIES
+from biaslab.pipeline.plan.spec import SHARED, Run
+from biaslab.pipeline.plan.targets import ALL_STUDIES
+from biaslab.pipeline.store.planned import PlannedRecords
+from biaslab.pipeline.store.records import (
+    Record,
+    damaged_files,
+    read_unchecked,
+    stored_runs,
+    without_key,
+)
 
 _PAGES = f"{SHARED}/report/page"
 _ABSENT = "(not set)"

@@ -11,11 +11,12 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from biaslab._errors import UserError
-from biaslab.pipeline import provenance, store
-from biaslab.pipeline.compute import call, edited_files, edited_modules, make_task
-from biaslab.pipeline.devices import resolve_device
 from biaslab.pipeline.paths import RESULTS, STORE
-from biaslab.pipeline.store import Record
+from biaslab.pipeline.runner import provenance
+from biaslab.pipeline.runner.compute import call, edited_files, edited_modules, make_task
+from biaslab.pipeline.runner.devices import resolve_device
+from biaslab.pipeline.store import records as store
+from biaslab.pipeline.store.records import Record
 from biaslab.pipeline.task import Input
 from biaslab.tracking.lookup import stored_folders_of
 from biaslab.workspace.differences import file_difference, value_differences

@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from biaslab._errors import UserError
-from biaslab.pipeline import attempts, failures
-from biaslab.pipeline.attempts import CAUSES, job_id
-from biaslab.pipeline.export_ledger import own_exports
-from biaslab.pipeline.exports import planned_exports
 from biaslab.pipeline.files import read_json
-from biaslab.pipeline.jobs import Job, group_into_jobs
 from biaslab.pipeline.paths import STORE
-from biaslab.pipeline.planned import PlannedRecords, planned_runs
-from biaslab.pipeline.store import damaged_files, read_unchecked, stored_folders
-from biaslab.pipeline.targets import named_targets, page_run
+from biaslab.pipeline.plan.jobs import Job, group_into_jobs
+from biaslab.pipeline.plan.targets import named_targets, page_run
+from biaslab.pipeline.runner import attempts, failures
+from biaslab.pipeline.runner.attempts import CAUSES, job_id
+from biaslab.pipeline.store.export_ledger import own_exports
+from biaslab.pipeline.store.exports import planned_exports
+from biaslab.pipeline.store.planned import PlannedRecords, planned_runs
+from biaslab.pipeline.store.records import damaged_files, read_unchecked, stored_folders
 from biaslab.tracking.manifest import MANIFEST
 from biaslab.tracking.published import is_published
 from biaslab.workspace.configs import UsedConfig, latest

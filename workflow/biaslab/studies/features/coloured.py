@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from biaslab.methods.rows import LabelledRows
+from biaslab.methods.training.rows import LabelledRows
 from biaslab.models.classifier import Classifier
 from biaslab.pipeline.task import Task
 from biaslab.studies.features.source import Source, small_network

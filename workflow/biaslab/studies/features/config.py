@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, create_model, model_serializer, model_validator
 
-from biaslab.pipeline.nested import overlaid
-from biaslab.pipeline.settings import (
+from biaslab._settings import (
     Conflict,
     Count,
     Distinct,
@@ -18,6 +17,7 @@ from biaslab.pipeline.settings import (
     Several,
     Sweep,
 )
+from biaslab.pipeline.config.nested import overlaid
 from biaslab.studies.features.registry import ALL_REAL, COLOURED, PENALISED
 from biaslab.studies.features.setup import Setup
 

@@ -2,9 +2,9 @@
 
 from biaslab._errors import UserError
 from biaslab.data._inputs import ImageArray
-from biaslab.data.coloured import Digits
+from biaslab.data.synthetic.coloured import Digits
 from biaslab.pipeline.task import Task
-from biaslab.studies._corpora.stored import load_examples
+from biaslab.studies.shared.corpora.stored import load_examples
 
 
 def stored_digits(task: Task) -> dict[str, Digits]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from biaslab._errors import UserError
-from biaslab.pipeline.spec import Run, Trial
-from biaslab.studies._backbones.planning import BackboneParts, backbone_parts, feature_inputs
-from biaslab.studies._corpora.planning import corpus_facts, corpus_run
+from biaslab.pipeline.plan.spec import Run, Trial
 from biaslab.studies.features.registry import COLOURED, PACKAGE, STUDY_NAME
 from biaslab.studies.features.setup import Setup
+from biaslab.studies.shared.backbones.planning import BackboneParts, backbone_parts, feature_inputs
+from biaslab.studies.shared.corpora.planning import corpus_facts, corpus_run
 
 # Which splits a set has is known only once it is read, except that these have an official id_val.
 _WITH_ID_VAL = ("camelyon17", "fmow", "iwildcam", "amazon")

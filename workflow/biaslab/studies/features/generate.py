@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from biaslab.data.coloured import colored_mnist
+from biaslab.data.synthetic.coloured import colored_mnist
 from biaslab.pipeline.task import Task
 
 

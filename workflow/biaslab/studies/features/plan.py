@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from biaslab.pipeline.outputs import Outputs
-from biaslab.pipeline.spec import Experiment, Plan, Run, Study
+from biaslab.pipeline.plan.outputs import Outputs
+from biaslab.pipeline.plan.spec import Experiment, Plan, Run, Study
 from biaslab.studies.features.config import Features
 from biaslab.studies.features.registry import ALL_REAL, COLOURED, PACKAGE, STUDY_NAME
 from biaslab.studies.features.setup import Setup

@@ -4,13 +4,13 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from biaslab.methods.rows import LabelledRows
-from biaslab.models.backbone import backbone_inputs
+from biaslab.methods.training.rows import LabelledRows
 from biaslab.models.classifier import Classifier, linear_head
+from biaslab.models.pretrained.backbone import backbone_inputs
 from biaslab.pipeline.task import Task
-from biaslab.studies._backbones.stored import open_backbone, open_features
-from biaslab.studies._corpora.stored import load_examples, load_inputs
 from biaslab.studies.features.source import Source, small_network
+from biaslab.studies.shared.backbones.stored import open_backbone, open_features
+from biaslab.studies.shared.corpora.stored import load_examples, load_inputs
 
 
 def extracted(task: Task) -> Source:

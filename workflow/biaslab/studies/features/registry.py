@@ -16,15 +16,15 @@ OBJECTIVES = ("erm", *PENALISED, "group_dro")
 REFITS = ("dfr", "dfr_s")
 
 GROUP_METHODS = {
-    "erm": "biaslab.methods.balancing:train_unbalanced",
-    "rwy": "biaslab.methods.balancing:reweight_classes",
-    "suby": "biaslab.methods.balancing:subsample_classes",
-    "rwg": "biaslab.methods.balancing:reweight_groups",
-    "subg": "biaslab.methods.balancing:subsample_groups",
-    "group_dro": "biaslab.methods.balancing:train_group_dro",
-    "dfr": "biaslab.methods.dfr:train_dfr",
-    "jtt": "biaslab.methods.jtt:train_jtt",
-    "afr": "biaslab.methods.afr:train_afr",
-    "self": "biaslab.methods.selective:train_self",
-    "xrm": "biaslab.methods.xrm:train_xrm",
+    "erm": "biaslab.methods.groups.balancing:train_unbalanced",
+    "rwy": "biaslab.methods.groups.balancing:reweight_classes",
+    "suby": "biaslab.methods.groups.balancing:subsample_classes",
+    "rwg": "biaslab.methods.groups.balancing:reweight_groups",
+    "subg": "biaslab.methods.groups.balancing:subsample_groups",
+    "group_dro": "biaslab.methods.groups.balancing:train_group_dro",
+    "dfr": "biaslab.methods.groups.dfr:train_dfr",
+    "jtt": "biaslab.methods.groups.jtt:train_jtt",
+    "afr": "biaslab.methods.groups.afr:train_afr",
+    "self": "biaslab.methods.groups.selective:train_self",
+    "xrm": "biaslab.methods.groups.xrm:train_xrm",
 }

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from biaslab.pipeline.settings import (
+from biaslab._settings import (
     Count,
     Distinct,
     NonNegative,
@@ -17,9 +17,9 @@ from biaslab.pipeline.settings import (
     Share,
     Sweep,
 )
-from biaslab.studies._added_methods import added_methods, with_options
-from biaslab.studies._backbones.config import BackboneSettings
 from biaslab.studies.features.registry import GROUP_METHODS, LEARNERS, OBJECTIVES, REFITS
+from biaslab.studies.shared.added_methods import added_methods, with_options
+from biaslab.studies.shared.backbones.config import BackboneSettings
 
 # They share the section `groups` with its own keys.
 ADDED_METHODS = added_methods(

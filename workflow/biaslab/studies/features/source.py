@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from biaslab.methods.rows import LabelledRows
+from biaslab.methods.training.rows import LabelledRows
 from biaslab.models.classifier import Classifier, linear_classifier, mlp_classifier
 from biaslab.pipeline.task import Task
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from biaslab.pipeline.spec import Run, Trial
-from biaslab.studies._backbones.planning import BackboneParts
+from biaslab.pipeline.plan.spec import Run, Trial
 from biaslab.studies.features.feeds import Feed, feed
 from biaslab.studies.features.registry import (
     COLOURED,
@@ -18,6 +17,7 @@ from biaslab.studies.features.registry import (
     STUDY_NAME,
 )
 from biaslab.studies.features.setup import METHOD_FUNCTIONS, Setup, Sweeping
+from biaslab.studies.shared.backbones.planning import BackboneParts
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class Planner:
         if set(REFITS) & set(objectives):
             params["dfr"], calls["refit"] = (
                 self.setup.dfr.model_dump(),
-                "biaslab.methods.dfr:refit_head",
+                "biaslab.methods.groups.dfr:refit_head",
             )
         assert learner.trial
         return self._train(learner.trial, "heads:heads", params, {"start": learner}, calls)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from biaslab.pipeline.spec import Run, Trial
+from biaslab.pipeline.plan.spec import Run, Trial
 from biaslab.studies.features.config import TwoBit
 from biaslab.studies.features.registry import PACKAGE, STUDY_NAME
 

@@ -8,9 +8,9 @@ import pandas as pd
 from biaslab.pipeline.task import Task
 from biaslab.report.claims import Judgement, Rule
 from biaslab.report.scores import select
-from biaslab.studies._sweeps.frames import exponent, nearest, ratio
-from biaslab.studies._sweeps.verdicts import judge_experiments, judge_runs
 from biaslab.studies.momentum.slopes import steps_per_decade
+from biaslab.studies.shared.sweeps.frames import exponent, nearest, ratio
+from biaslab.studies.shared.sweeps.verdicts import judge_experiments, judge_runs
 
 _GDS = ["gd", "gd_rescaled"]
 _BEATS_GD = Rule("D of heavy ball / D of the better GD, at η or η/(1 − μ)", below=1)

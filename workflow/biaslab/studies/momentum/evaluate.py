@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from biaslab.data.diagonal import DiagonalProblem
-from biaslab.methods.interpolators import entropy_minimiser, l1_interpolator, l2_interpolator
+from biaslab.data.synthetic.diagonal import DiagonalProblem
+from biaslab.methods.dynamics.diagonal.interpolators import (
+    entropy_minimiser,
+    l1_interpolator,
+    l2_interpolator,
+)
 from biaslab.metrics.recovery import recovery_error
-from biaslab.studies._sweeps.evaluate import Sheet
+from biaslab.studies.shared.sweeps.evaluate import Sheet
 from biaslab.theory._inertia import inertia
 from biaslab.theory.momentum import effective_scale, entropy_offset, escape_steps_per_decade
 

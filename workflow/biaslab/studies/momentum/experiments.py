@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from biaslab.studies._sweeps.cases import Case, CaseMaker, grid, scalars
 from biaslab.studies.momentum.config import Momentum
+from biaslab.studies.shared.sweeps.cases import Case, CaseMaker, grid, scalars
 
 _KEPT = ("steps", "keep", "keep_early")
 _GD = (*_KEPT, "budget", "learning_rate", "tolerance")

@@ -1,9 +1,9 @@
 """What the study produces."""
 
-from biaslab.pipeline.spec import Study
-from biaslab.studies._sweeps.planning import SweepExperiment, SweepStudy
+from biaslab.pipeline.plan.spec import Study
 from biaslab.studies.momentum import experiments
 from biaslab.studies.momentum.config import Momentum
+from biaslab.studies.shared.sweeps.planning import SweepExperiment, SweepStudy
 
 _EXPERIMENTS = {
     "kernel_to_rich": SweepExperiment(
@@ -75,7 +75,7 @@ _EXPERIMENTS = {
     ),
 }
 
-_GD = "biaslab.methods.diagonal:diagonal_gd"
+_GD = "biaslab.methods.dynamics.diagonal.descents:diagonal_gd"
 _STUDY = SweepStudy(
     name="momentum",
     title="Momentum changes the limit of diagonal linear networks",
@@ -87,17 +87,17 @@ _STUDY = SweepStudy(
         "gradient. Runs go on to convergence unless a budget is named."
     ),
     data_description="Synthetic sparse regression, after Lyu, Wang, Wang and Zhu (2025).",
-    problem="biaslab.data.diagonal:diagonal_problem",
+    problem="biaslab.data.synthetic.diagonal:diagonal_problem",
     methods={
         "gd": _GD,
         "gd_rescaled": _GD,
         "gd_matched": _GD,
-        "sgd": "biaslab.methods.diagonal:diagonal_sgd",
-        "heavy_ball": "biaslab.methods.diagonal:heavy_ball",
-        "nesterov": "biaslab.methods.diagonal:nesterov",
-        "gradient_flow": "biaslab.methods.diagonal_flows:diagonal_gradient_flow",
-        "heavy_ball_flow": "biaslab.methods.diagonal_flows:heavy_ball_flow",
-        "nesterov_flow": "biaslab.methods.diagonal_flows:nesterov_flow",
+        "sgd": "biaslab.methods.dynamics.diagonal.descents:diagonal_sgd",
+        "heavy_ball": "biaslab.methods.dynamics.diagonal.descents:heavy_ball",
+        "nesterov": "biaslab.methods.dynamics.diagonal.descents:nesterov",
+        "gradient_flow": "biaslab.methods.dynamics.diagonal.flows:diagonal_gradient_flow",
+        "heavy_ball_flow": "biaslab.methods.dynamics.diagonal.flows:heavy_ball_flow",
+        "nesterov_flow": "biaslab.methods.dynamics.diagonal.flows:nesterov_flow",
     },
     experiments=_EXPERIMENTS,
     tables={name: [name] for name in ("prediction", "help_and_harm", "flows", "escape")},

@@ -4,10 +4,10 @@ import pandas as pd
 
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
-from biaslab.studies._sweeps.cells import save_medians
-from biaslab.studies._sweeps.frames import UNFINISHED, exponent, read
 from biaslab.studies.momentum.labels import DATA, FLOWS, METHODS
 from biaslab.studies.momentum.slopes import steps_per_decade
+from biaslab.studies.shared.sweeps.cells import save_medians
+from biaslab.studies.shared.sweeps.frames import UNFINISHED, exponent, read
 
 
 def prediction(task: Task) -> None:

@@ -8,8 +8,8 @@ import pandas as pd
 from biaslab.pipeline.task import Task
 from biaslab.report.claims import Judgement, Rule
 from biaslab.report.scores import select
-from biaslab.studies._sweeps.frames import finished
-from biaslab.studies._sweeps.verdicts import judge_experiments, judge_runs
+from biaslab.studies.shared.sweeps.frames import finished
+from biaslab.studies.shared.sweeps.verdicts import judge_experiments, judge_runs
 
 _RECOVERS = Rule("‖UUᵀ − A*‖", below=0.2)
 _MISSES = Rule("‖UUᵀ − A*‖", above=0.8)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from biaslab.pipeline.settings import (
+from biaslab._settings import (
     Conflict,
     Count,
     Distinct,

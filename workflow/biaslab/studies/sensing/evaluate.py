@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from biaslab.data.sensing import SensingProblem
+from biaslab.data.synthetic.sensing import SensingProblem
 from biaslab.metrics.recovery import recovery_error, signal_parts
-from biaslab.studies._sweeps.evaluate import Sheet
+from biaslab.studies.shared.sweeps.evaluate import Sheet
 from biaslab.theory.sensing import (
     critical_heterogeneity,
     critical_learning_rate,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from biaslab.studies._sweeps.cases import Case, CaseMaker, grid, scalars
 from biaslab.studies.sensing.config import Sensing
+from biaslab.studies.shared.sweeps.cases import Case, CaseMaker, grid, scalars
 
 _SGDS = ("hetero_sgd", "pooled_sgd")
 _ALL = (*_SGDS, "pooled_gd")

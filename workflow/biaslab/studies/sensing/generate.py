@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from biaslab.data.sensing import SensingProblem, sensing_problem
+from biaslab.data.synthetic.sensing import SensingProblem, sensing_problem
 
 
 def problem(seed: int, rows: int | None = None, **settings: Any) -> SensingProblem:

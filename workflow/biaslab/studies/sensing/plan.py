@@ -1,9 +1,9 @@
 """What the study produces."""
 
-from biaslab.pipeline.spec import Study
-from biaslab.studies._sweeps.planning import SweepExperiment, SweepStudy
+from biaslab.pipeline.plan.spec import Study
 from biaslab.studies.sensing import experiments
 from biaslab.studies.sensing.config import Sensing
+from biaslab.studies.shared.sweeps.planning import SweepExperiment, SweepStudy
 
 _EXPERIMENTS = {
     "trajectories": SweepExperiment(
@@ -99,9 +99,9 @@ _STUDY = SweepStudy(
     data_description="Synthetic matrix sensing problems, after Xu, Gu and Fang (2024).",
     problem="biaslab.studies.sensing.generate:problem",
     methods={
-        "hetero_sgd": "biaslab.methods.sensing:hetero_sgd",
-        "pooled_sgd": "biaslab.methods.sensing:pooled_sgd",
-        "pooled_gd": "biaslab.methods.sensing:pooled_gd",
+        "hetero_sgd": "biaslab.methods.dynamics.sensing.descents:hetero_sgd",
+        "pooled_sgd": "biaslab.methods.dynamics.sensing.descents:pooled_sgd",
+        "pooled_gd": "biaslab.methods.dynamics.sensing.descents:pooled_gd",
     },
     experiments=_EXPERIMENTS,
     tables={"recovery": ["trajectories", "quadratic"], "small_batch": ["small_batch"]},

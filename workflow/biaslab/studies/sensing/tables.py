@@ -1,9 +1,9 @@
 """The study's tables: one function each."""
 
 from biaslab.pipeline.task import Task
-from biaslab.studies._sweeps.cells import save_medians
-from biaslab.studies._sweeps.frames import read
 from biaslab.studies.sensing.labels import MEASURES, METHODS
+from biaslab.studies.shared.sweeps.cells import save_medians
+from biaslab.studies.shared.sweeps.frames import read
 
 
 def recovery(task: Task) -> None:

@@ -7,8 +7,8 @@ import pandas as pd
 from biaslab.pipeline.task import Task
 from biaslab.report.claims import Judgement, Rule
 from biaslab.report.scores import select
-from biaslab.studies._sweeps.frames import exponent, ratio
-from biaslab.studies._sweeps.verdicts import judge_experiments, judge_runs
+from biaslab.studies.shared.sweeps.frames import exponent, ratio
+from biaslab.studies.shared.sweeps.verdicts import judge_experiments, judge_runs
 
 _COLLAPSED = 0.02
 _RANK_ONE = Rule("σ₂/σ₁ of Z", below=_COLLAPSED)

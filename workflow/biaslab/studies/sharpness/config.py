@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from biaslab.pipeline.settings import (
+from biaslab._settings import (
     Conflict,
     Count,
     Distinct,

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from biaslab.data.two_layer import TwoLayerProblem
-from biaslab.methods.trajectory import Trajectory
+from biaslab.data.synthetic.two_layer import TwoLayerProblem
+from biaslab.methods.dynamics.trajectory import Trajectory
 from biaslab.metrics.flatness import (
     distinct_neurons,
     hessian_trace,
@@ -16,7 +16,7 @@ from biaslab.metrics.flatness import (
 )
 from biaslab.metrics.recovery import recovery_error
 from biaslab.models._activations import ACTIVATIONS
-from biaslab.studies._sweeps.evaluate import Sheet
+from biaslab.studies.shared.sweeps.evaluate import Sheet
 from biaslab.theory._flow_time import flow_time
 from biaslab.theory.sharpness import (
     collapse_rate,

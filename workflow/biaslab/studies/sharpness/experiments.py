@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from biaslab.studies._sweeps.cases import Case, CaseMaker, grid, scalars
+from biaslab.studies.shared.sweeps.cases import Case, CaseMaker, grid, scalars
 from biaslab.studies.sharpness.config import Sharpness
 from biaslab.theory._flow_time import flow_time
 

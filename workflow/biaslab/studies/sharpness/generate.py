@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from biaslab.data.two_layer import TwoLayerProblem, two_layer_problem
-from biaslab.methods.two_layer_flows import settle
+from biaslab.data.synthetic.two_layer import TwoLayerProblem, two_layer_problem
+from biaslab.methods.dynamics.two_layer.flows import settle
 
 
 def settled_problem(**settings: Any) -> TwoLayerProblem:

@@ -1,7 +1,7 @@
 """What the study produces."""
 
-from biaslab.pipeline.spec import Study
-from biaslab.studies._sweeps.planning import SweepExperiment, SweepStudy
+from biaslab.pipeline.plan.spec import Study
+from biaslab.studies.shared.sweeps.planning import SweepExperiment, SweepStudy
 from biaslab.studies.sharpness import experiments
 from biaslab.studies.sharpness.config import Sharpness
 
@@ -79,12 +79,12 @@ _STUDY = SweepStudy(
         "label-noise SGD and 1-SAM follow one flow towards S*, whose time is τ."
     ),
     data_description="Synthetic regression problems, after Gatmiry, Li, Reddi and Jegelka (2024).",
-    problem="biaslab.data.two_layer:two_layer_problem",
+    problem="biaslab.data.synthetic.two_layer:two_layer_problem",
     methods={
-        "sgd": "biaslab.methods.two_layer:two_layer_sgd",
-        "label_noise": "biaslab.methods.two_layer:label_noise_sgd",
-        "sam": "biaslab.methods.two_layer:one_sam",
-        "flow": "biaslab.methods.two_layer_flows:sharpness_flow",
+        "sgd": "biaslab.methods.dynamics.two_layer.descents:two_layer_sgd",
+        "label_noise": "biaslab.methods.dynamics.two_layer.descents:label_noise_sgd",
+        "sam": "biaslab.methods.dynamics.two_layer.descents:one_sam",
+        "flow": "biaslab.methods.dynamics.two_layer.flows:sharpness_flow",
     },
     experiments=_EXPERIMENTS,
     tables={"collapse": ["collapse"], "unequal": ["unequal"], "many_samples": ["many_samples"]},

@@ -1,8 +1,8 @@
 """The study's tables: one function each."""
 
 from biaslab.pipeline.task import Task
-from biaslab.studies._sweeps.cells import save_medians
-from biaslab.studies._sweeps.frames import read
+from biaslab.studies.shared.sweeps.cells import save_medians
+from biaslab.studies.shared.sweeps.frames import read
 from biaslab.studies.sharpness.labels import ACTIVATIONS, METHODS, RATIOS, label_sources
 
 

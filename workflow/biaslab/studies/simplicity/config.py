@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from biaslab.pipeline.settings import (
+from biaslab._settings import (
     Conflict,
     Count,
     Distinct,
@@ -18,7 +18,7 @@ from biaslab.pipeline.settings import (
     Share,
     Sweep,
 )
-from biaslab.studies._added_methods import with_options
+from biaslab.studies.shared.added_methods import with_options
 from biaslab.studies.simplicity.real_config import COMBINED, RealData
 from biaslab.studies.simplicity.setups import METHODS, NetworkSetup, NoRepeats, Setup
 

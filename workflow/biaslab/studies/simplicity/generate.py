@@ -5,7 +5,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
-from biaslab.data.dataset import Dataset
+from biaslab.data.synthetic.dataset import Dataset
 from biaslab.pipeline.task import Task
 
 

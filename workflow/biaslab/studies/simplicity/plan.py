@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from biaslab.pipeline.outputs import Outputs
-from biaslab.pipeline.spec import Experiment, Plan, Run, Study
+from biaslab.pipeline.plan.outputs import Outputs
+from biaslab.pipeline.plan.spec import Experiment, Plan, Run, Study
 from biaslab.studies.simplicity.config import Simplicity
 from biaslab.studies.simplicity.experiments import EXPERIMENTS
 from biaslab.studies.simplicity.real_data import real_evaluations, real_outputs, with_titles

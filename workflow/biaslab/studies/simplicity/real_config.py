@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from biaslab.pipeline.settings import (
+from biaslab._settings import (
     Conflict,
     Count,
     NonNegative,
@@ -15,7 +15,7 @@ from biaslab.pipeline.settings import (
     Several,
     Share,
 )
-from biaslab.studies._backbones.config import BackboneSettings
+from biaslab.studies.shared.backbones.config import BackboneSettings
 from biaslab.studies.simplicity.setups import FinderName, FinderNames, MethodNames, NetworkSetup
 
 # Starts the names of the tables that hold all entries.

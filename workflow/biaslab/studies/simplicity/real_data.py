@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from biaslab._errors import UserError
-from biaslab.pipeline.outputs import Outputs
-from biaslab.pipeline.spec import Run
-from biaslab.studies._backbones.planning import feature_inputs
-from biaslab.studies._corpora.planning import corpus_facts, corpus_run
+from biaslab.pipeline.plan.outputs import Outputs
+from biaslab.pipeline.plan.spec import Run
+from biaslab.studies.shared.backbones.planning import feature_inputs
+from biaslab.studies.shared.corpora.planning import corpus_facts, corpus_run
 from biaslab.studies.simplicity.real_config import COMBINED, RealData
 from biaslab.studies.simplicity.setups import METHODS
 from biaslab.studies.simplicity.trials import PACKAGE, Case, Planner

@@ -5,8 +5,8 @@ from torch import Tensor
 
 from biaslab.models._stored_rows import StoredRows
 from biaslab.pipeline.task import Task
-from biaslab.studies._backbones.stored import open_features
-from biaslab.studies._corpora.stored import load_examples
+from biaslab.studies.shared.backbones.stored import open_features
+from biaslab.studies.shared.corpora.stored import load_examples
 
 
 def load_features(task: Task, name: str, noise: float = 0) -> tuple[StoredRows, Tensor]:

@@ -4,9 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
-from biaslab.methods._registry import FINDERS
-from biaslab.methods._registry import METHODS as OWN_METHODS
-from biaslab.pipeline.settings import (
+from biaslab._settings import (
     Conflict,
     Count,
     NonNegative,
@@ -16,7 +14,9 @@ from biaslab.pipeline.settings import (
     Several,
     Share,
 )
-from biaslab.studies._added_methods import added_methods
+from biaslab.methods._registry import FINDERS
+from biaslab.methods._registry import METHODS as OWN_METHODS
+from biaslab.studies.shared.added_methods import added_methods
 
 METHODS = OWN_METHODS | added_methods("biaslab.methods", OWN_METHODS)
 

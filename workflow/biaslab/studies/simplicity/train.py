@@ -5,9 +5,9 @@ from typing import Any
 
 from safetensors.torch import save_file
 
-from biaslab.methods.training import Fit, Recipe, TrainingData
+from biaslab.methods.training.recipe import Fit, Recipe, TrainingData
 from biaslab.pipeline.task import Task
-from biaslab.studies._curves import loss_curve
+from biaslab.studies.shared.curves import loss_curve
 from biaslab.studies.simplicity.stored import has_shuffled, load_model, load_split
 
 _CURVE_POINTS = 40

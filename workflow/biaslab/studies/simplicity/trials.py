@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from biaslab.methods._registry import FINDERS
-from biaslab.pipeline.spec import Run, Trial
+from biaslab.pipeline.plan.spec import Run, Trial
 from biaslab.studies.simplicity.config import Setup, Simplicity
 from biaslab.studies.simplicity.setups import METHODS
 

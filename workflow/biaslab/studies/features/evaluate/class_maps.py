@@ -10,12 +10,12 @@ from biaslab._errors import UserError
 from biaslab.metrics._grad_cam import grad_cam
 from biaslab.metrics.saliency import input_saliency
 from biaslab.models._logits import predict
-from biaslab.models.backbone import Backbone, backbone_inputs
 from biaslab.models.classifier import Classifier
+from biaslab.models.pretrained.backbone import Backbone, backbone_inputs
 from biaslab.pipeline.task import Task
-from biaslab.studies._backbones.stored import open_backbone
-from biaslab.studies._corpora.stored import load_examples
 from biaslab.studies.features.evaluate.saliency import last_stage
+from biaslab.studies.shared.backbones.stored import open_backbone
+from biaslab.studies.shared.corpora.stored import load_examples
 
 _EXAMPLES = 6
 

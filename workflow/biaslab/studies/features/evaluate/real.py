@@ -7,8 +7,8 @@ import numpy as np
 from biaslab.data.corpus import Examples
 from biaslab.metrics.official import official_score
 from biaslab.pipeline.task import Task
-from biaslab.studies._corpora.stored import load_examples
 from biaslab.studies.features.evaluate.judge import Judge, Labels
+from biaslab.studies.shared.corpora.stored import load_examples
 
 _IN_WORDS = {
     "accuracy": "accuracy",

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from biaslab.methods.schedule import Tensors
+from biaslab.methods.training.schedule import Tensors
 
 
 class RowCounter:

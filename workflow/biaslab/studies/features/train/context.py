@@ -11,16 +11,16 @@ from torch import Tensor, nn
 
 from biaslab._errors import UserError
 from biaslab.methods._sparse_inputs import pack_if_sparse
-from biaslab.methods.inference import apply_in_batches
-from biaslab.methods.schedule import Monitor, Schedule, Tensors, Trained
+from biaslab.methods.training.inference import apply_in_batches
+from biaslab.methods.training.schedule import Monitor, Schedule, Tensors, Trained
 from biaslab.models._logits import predict
 from biaslab.models.classifier import Classifier
-from biaslab.pipeline.resume import resume_folder
+from biaslab.pipeline.runner.resume import resume_folder
 from biaslab.pipeline.task import Task
-from biaslab.studies._curves import loss_curve
 from biaslab.studies.features.candidates import save_candidates
 from biaslab.studies.features.source import Source, held_out_splits, split_sizes, validation_splits
 from biaslab.studies.features.train.checkpoints import Checkpoints, RowCounter
+from biaslab.studies.shared.curves import loss_curve
 
 _CURVE_POINTS = 10
 _SECONDS_BETWEEN_REPORTS = 20

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from biaslab.methods.rows import NotApplicable
-from biaslab.methods.schedule import Trained
+from biaslab.methods.training.rows import NotApplicable
+from biaslab.methods.training.schedule import Trained
 from biaslab.pipeline.task import Task
 from biaslab.studies.features.train.context import Context
 

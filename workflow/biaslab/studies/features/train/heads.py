@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from biaslab.methods._descent import featurized
-from biaslab.methods.head_sweep import HeadSweep, train_heads
-from biaslab.methods.inference import apply_in_batches, take
-from biaslab.methods.objectives import Objective, environments
-from biaslab.methods.rows import LabelledRows, NotApplicable
+from biaslab.methods.objectives.head_sweep import HeadSweep, train_heads
+from biaslab.methods.objectives.objective import Objective, environments
+from biaslab.methods.training.inference import apply_in_batches, take
+from biaslab.methods.training.loop import featurized
+from biaslab.methods.training.rows import LabelledRows, NotApplicable
 from biaslab.models._logits import predict
 from biaslab.models.classifier import Classifier
 from biaslab.pipeline.task import Task

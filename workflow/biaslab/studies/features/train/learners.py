@@ -7,11 +7,11 @@ from typing import Any
 import torch
 
 from biaslab._errors import UserError
-from biaslab.methods.bonsai import train_bonsai
-from biaslab.methods.feat import train_feat, train_ifeat
-from biaslab.methods.objectives import train_objective
-from biaslab.methods.rows import NotApplicable
-from biaslab.methods.schedule import Schedule, Trained
+from biaslab.methods.features.bonsai import train_bonsai
+from biaslab.methods.features.feat import train_feat, train_ifeat
+from biaslab.methods.objectives.objective import train_objective
+from biaslab.methods.training.rows import NotApplicable
+from biaslab.methods.training.schedule import Schedule, Trained
 from biaslab.pipeline.task import Task
 from biaslab.studies.features.train.context import Context
 

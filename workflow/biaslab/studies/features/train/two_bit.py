@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 
-from biaslab.data.two_bit import two_bit_data
-from biaslab.methods.two_bit import train_two_bit
+from biaslab.data.synthetic.two_bit import two_bit_data
+from biaslab.methods.features.two_bit import train_two_bit
 from biaslab.models.two_patch import TwoPatchCNN
 from biaslab.pipeline.task import Task
 

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from biaslab.methods.objectives import Objective, train_objective
-from biaslab.methods.rows import NotApplicable
+from biaslab.methods.objectives.objective import Objective, train_objective
+from biaslab.methods.training.rows import NotApplicable
 from biaslab.pipeline.task import Task
 from biaslab.studies.features.source import Source
 from biaslab.studies.features.train.context import Context

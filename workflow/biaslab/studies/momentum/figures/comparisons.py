@@ -5,11 +5,11 @@ from typing import Any
 
 from biaslab.pipeline.task import Task
 from biaslab.report.style import THEORY, panels
-from biaslab.studies._sweeps.drawing import finish, predicted, sweep
-from biaslab.studies._sweeps.frames import read
-from biaslab.studies._sweeps.ticks import plain_ticks
 from biaslab.studies.momentum.figures.looks import LOOKS
 from biaslab.studies.momentum.labels import DATA, SIGNS
+from biaslab.studies.shared.sweeps.drawing import finish, predicted, sweep
+from biaslab.studies.shared.sweeps.frames import read
+from biaslab.studies.shared.sweeps.ticks import plain_ticks
 
 _X_LABELS = {"scale": "Initial scale ξ", "bias": "Bias φ", "learning_rate": "Step size η"}
 _ROWS = (

@@ -5,11 +5,11 @@ import numpy as np
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
 from biaslab.report.style import panels
-from biaslab.studies._sweeps.drawing import Look, finish, predicted, sweep
-from biaslab.studies._sweeps.frames import read
-from biaslab.studies._sweeps.ticks import plain_ticks
 from biaslab.studies.momentum.figures.looks import LOOKS
 from biaslab.studies.momentum.labels import FLOWS, METHODS
+from biaslab.studies.shared.sweeps.drawing import Look, finish, predicted, sweep
+from biaslab.studies.shared.sweeps.frames import read
+from biaslab.studies.shared.sweeps.ticks import plain_ticks
 
 _FLOW_LOOKS = {
     "none": Look(FLOWS["none"], "0.65", "s"),

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
 from biaslab.report.style import THEORY, panels
-from biaslab.studies._sweeps.drawing import finish, predicted, sweep
-from biaslab.studies._sweeps.frames import read
 from biaslab.studies.momentum.figures.looks import LOOKS
+from biaslab.studies.shared.sweeps.drawing import finish, predicted, sweep
+from biaslab.studies.shared.sweeps.frames import read
 
 _KAPPA = "κ = α/(1 − μ)"
 

@@ -1,8 +1,8 @@
 """One colour and marker for each method, in every figure."""
 
 from biaslab.report.style import BLUE, GREEN, ORANGE, PURPLE, RED, SKY
-from biaslab.studies._sweeps.drawing import Look
 from biaslab.studies.momentum.labels import METHODS
+from biaslab.studies.shared.sweeps.drawing import Look
 
 LOOKS = {
     "gd": Look(METHODS["gd"], BLUE, "o"),

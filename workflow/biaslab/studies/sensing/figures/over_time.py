@@ -3,10 +3,10 @@
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
 from biaslab.report.style import panels
-from biaslab.studies._sweeps.drawing import curves, finish, predicted, shades
-from biaslab.studies._sweeps.frames import read
 from biaslab.studies.sensing.figures.looks import LOOKS
 from biaslab.studies.sensing.labels import MEASURES
+from biaslab.studies.shared.sweeps.drawing import curves, finish, predicted, shades
+from biaslab.studies.shared.sweeps.frames import read
 
 
 def trajectories(task: Task) -> None:

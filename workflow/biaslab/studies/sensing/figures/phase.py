@@ -8,10 +8,10 @@ from matplotlib.collections import QuadMesh
 
 from biaslab.pipeline.task import Task
 from biaslab.report.style import THEORY, panels
-from biaslab.studies._sweeps.drawing import explain_mark, finish
-from biaslab.studies._sweeps.frames import read
-from biaslab.studies._sweeps.ticks import plain_ticks
 from biaslab.studies.sensing.labels import LAWS, MEASURES
+from biaslab.studies.shared.sweeps.drawing import explain_mark, finish
+from biaslab.studies.shared.sweeps.frames import read
+from biaslab.studies.shared.sweeps.ticks import plain_ticks
 from biaslab.theory.sensing import critical_heterogeneity
 
 _COLOURS = colormaps["YlOrBr"].with_extremes(bad="0.85")

@@ -5,10 +5,10 @@ from pandas import DataFrame
 
 from biaslab.pipeline.task import Task
 from biaslab.report.style import THEORY, panels
-from biaslab.studies._sweeps.drawing import finish, sweep
-from biaslab.studies._sweeps.frames import read
 from biaslab.studies.sensing.figures.looks import LOOKS
 from biaslab.studies.sensing.labels import MEASURES
+from biaslab.studies.shared.sweeps.drawing import finish, sweep
+from biaslab.studies.shared.sweeps.frames import read
 
 _SHOWN = ["invariant_part", "spurious_part", "recovery_error"]
 

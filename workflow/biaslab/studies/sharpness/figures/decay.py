@@ -5,8 +5,8 @@ import numpy as np
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
 from biaslab.report.style import THEORY, panels
-from biaslab.studies._sweeps.drawing import explain_mark, finish, in_slots, predicted, sweep
-from biaslab.studies._sweeps.frames import read
+from biaslab.studies.shared.sweeps.drawing import explain_mark, finish, in_slots, predicted, sweep
+from biaslab.studies.shared.sweeps.frames import read
 from biaslab.studies.sharpness.figures.looks import LOOKS
 from biaslab.studies.sharpness.labels import RATIOS
 

@@ -3,8 +3,8 @@
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
 from biaslab.report.style import panels
-from biaslab.studies._sweeps.drawing import finish, in_slots, sweep
-from biaslab.studies._sweeps.frames import read
+from biaslab.studies.shared.sweeps.drawing import finish, in_slots, sweep
+from biaslab.studies.shared.sweeps.frames import read
 from biaslab.studies.sharpness.figures.looks import LOOKS
 from biaslab.studies.sharpness.labels import ACTIVATIONS, RATIOS, label_sources
 

@@ -1,7 +1,7 @@
 """One colour and marker for each method, in every figure."""
 
 from biaslab.report.style import BLUE, GREEN, ORANGE
-from biaslab.studies._sweeps.drawing import Look
+from biaslab.studies.shared.sweeps.drawing import Look
 from biaslab.studies.sharpness.labels import METHODS
 
 LOOKS = {

@@ -3,9 +3,9 @@
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
 from biaslab.report.style import panels
-from biaslab.studies._sweeps.drawing import finish, predicted, shades, sweep
-from biaslab.studies._sweeps.frames import read
-from biaslab.studies._sweeps.ticks import plain_ticks
+from biaslab.studies.shared.sweeps.drawing import finish, predicted, shades, sweep
+from biaslab.studies.shared.sweeps.frames import read
+from biaslab.studies.shared.sweeps.ticks import plain_ticks
 from biaslab.studies.sharpness.figures.looks import LOOKS
 
 

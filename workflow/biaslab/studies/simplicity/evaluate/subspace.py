@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from biaslab.methods.rank import choose_rank, rank_curve
+from biaslab.methods.subspaces.rank import choose_rank, rank_curve
 from biaslab.metrics.mixing import ConstantModelError, MixingMetrics, mixing_metrics
 from biaslab.metrics.separability import linear_separability
 from biaslab.models._logits import accuracy

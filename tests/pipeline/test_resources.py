@@ -1,0 +1,131 @@
+"""Which jobs ask for a GPU, and which card each gets. torch's count of cards is stood in for."""
+
+import os
+import threading
+
+import pytest
+import torch
+
+from biaslab._errors import UserError
+from biaslab.pipeline import lock
+from biaslab.pipeline.plan.jobs import group_into_jobs
+from biaslab.pipeline.runner import devices
+from biaslab.pipeline.snakemake import slurm
+from biaslab.pipeline.snakemake.needs import first_needs, short_groups
+from biaslab.pipeline.store.planned import planned_runs
+from biaslab.workspace.planning import load_plans
+
+
+@pytest.fixture
+def cards(tmp_path, monkeypatch):
+    """Call it as each new job would, with the cards that the job starts out seeing."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", {})
+
+    def count():
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0,1,2")
+        return len([*filter(None, visible.split(","))])
+
+    monkeypatch.setattr(torch.cuda, "device_count", count)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: count() > 0)
+
+    def job(configured="auto", stage="train", sharing="shared", **environment):
+        devices._has_gpu.cache_clear()
+        os.environ.clear()
+        os.environ.update(environment)
+        device = devices.resolve_device(configured, stage, sharing)
+        return device, os.environ.get("CUDA_VISIBLE_DEVICES")
+
+    yield job
+    devices._has_gpu.cache_clear()
+
+
+def test_local_jobs_get_a_card_each_before_any_two_share(cards):
+    assert [cards()[1] for _ in range(5)] == ["0", "1", "2", "0", "1"]
+
+
+def test_only_the_cards_that_the_user_left_visible_are_used(cards):
+    assert [cards(CUDA_VISIBLE_DEVICES="5,GPU-ab")[1] for _ in range(3)] == ["5", "GPU-ab", "5"]
+
+
+def test_a_job_that_asks_for_a_card_has_it_alone_and_waits_for_one(cards, monkeypatch):
+    held, waits = [], threading.Semaphore(0)
+
+    def take(*arguments, **options):
+        if (descriptor := lock.take(*arguments, **options)) is not None:
+            held.append(descriptor)
+        return descriptor
+
+    monkeypatch.setattr(devices, "take", take)
+    assert [cards(sharing="alone")[1] for _ in range(2)] == ["0", "1"]
+    assert [cards()[1] for _ in range(2)] == ["2", "2"]
+    # The second job ends while this one waits.
+    monkeypatch.setattr(devices.time, "sleep", lambda _: (os.close(held[1]), waits.release()))
+    assert cards(sharing="alone")[1] == "1"
+    assert waits.acquire(blocking=False)
+
+
+def test_on_slurm_a_job_uses_the_card_it_was_given_and_no_other(cards):
+    on_slurm = {"sharing": "allotted", "SLURM_JOB_ID": "1"}
+    assert cards(CUDA_VISIBLE_DEVICES="2", **on_slurm) == ("cuda", "2")
+    assert cards(**on_slurm) == ("cpu", None)
+    assert cards("cuda", "evaluate", **on_slurm) == ("cpu", None)
+
+
+def test_without_a_card_auto_is_the_cpu_and_cuda_is_an_error(cards):
+    assert cards(CUDA_VISIBLE_DEVICES="")[0] == "cpu"
+    with pytest.raises(UserError, match="torch finds no GPU here"):
+        cards("cuda", CUDA_VISIBLE_DEVICES="")
+
+
+def jobs_under(**overlay):
+    config, plans = load_plans({"seeds": [0], **overlay})
+    return config, group_into_jobs(planned_runs(plans).values())
+
+
+@pytest.mark.parametrize(
+    ("overlay", "studies"),
+    [
+        ({}, ""),
+        ({"request_gpu": True}, "simplicity features sensing"),
+        ({"device": "cuda"}, "simplicity features sensing sharpness momentum"),
+        ({"device": "cuda", "request_gpu": False}, ""),
+        ({"device": "cpu", "request_gpu": True}, ""),
+    ],
+)
+def test_only_training_that_can_use_a_gpu_asks_for_one(overlay, studies):
+    config, jobs = jobs_under(**overlay)
+    asking = {job.rule for job in jobs.values() if first_needs(job, config)["gpu"]}
+    assert asking == {f"train_{study}" for study in studies.split()}
+
+
+def test_no_short_job_waits_for_another_of_its_group():
+    _, jobs = jobs_under()
+    groups = short_groups(jobs)
+
+    def before(receipt):
+        return {r for each in jobs[receipt].upstream for r in (each, *before(each))}
+
+    assert len(set(groups.values())) < len(groups)
+    assert all(groups.get(r) != group for job, group in groups.items() for r in before(job))
+
+
+@pytest.mark.parametrize(
+    ("storage", "kept", "command", "refusal"),
+    [
+        ("slurmdbd", 2, "sacct", None),
+        ("none", 300, "squeue", None),
+        ("none", 60, "squeue", "MinJobAge of 60 s"),
+    ],
+)
+def test_jobs_are_watched_in_a_way_that_sees_their_end(
+    monkeypatch, storage, kept, command, refusal
+):
+    settings = f"AccountingStorageType   = accounting_storage/{storage}\nMinJobAge = {kept} sec"
+    monkeypatch.setattr(slurm, "_ask", lambda *_: settings)
+    assert slurm.status_command() == command
+    if refusal:
+        with pytest.raises(UserError, match=refusal):
+            slurm.refuse_endless_wait(command, 10)
+    else:
+        slurm.refuse_endless_wait(command, 10)

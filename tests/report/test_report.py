@@ -1,0 +1,120 @@
+import html
+import math
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from scipy.stats import ttest_1samp
+
+from biaslab.pipeline.task import Task
+from biaslab.report.claims import Rule, judge
+from biaslab.report.scores import select
+from biaslab.report.tables import mean_and_spread, save_table
+from biaslab.studies.shared.sweeps.frames import ratio
+from biaslab.studies.shared.sweeps.verdicts import judge_runs
+from biaslab.studies.simplicity.per_seed import by_seed
+
+VALUES = [1.0, 2.0, 3.0, 2.5, 1.5]
+
+
+def test_the_interval_is_students():
+    result = judge("c", "s", Rule("x", below=5), VALUES)
+    assert (result.low, result.high) == pytest.approx(ttest_1samp(VALUES, 0).confidence_interval())
+    assert (result.value, result.rule) == (2, "x < 5")
+
+
+@pytest.mark.parametrize(
+    ("rule", "values", "verdict"),
+    [
+        (Rule("x", below=3), VALUES, "holds"),
+        (Rule("x", below=2.9), VALUES, "inconclusive"),
+        (Rule("x", below=1), VALUES, "fails"),
+        (Rule("x", above=3), VALUES, "fails"),
+        (Rule("x", above=1, below=3), VALUES, "holds"),
+        (Rule("x", above=1.9, below=2.1), VALUES, "inconclusive"),
+        (Rule("x", below=1), [1, 1], "fails"),
+        (Rule("x", below=9), [1], "inconclusive"),
+        (Rule("x", below=9), [], "inconclusive"),
+        (Rule("x", below=9), [1, 1, math.nan], "inconclusive"),
+    ],
+)
+def test_verdicts(rule, values, verdict):
+    result = judge("c", "s", rule, values)
+    assert result.verdict == verdict
+    assert bool(result.reason) == (verdict != "holds")
+
+
+def test_a_cell_says_when_seeds_are_missing():
+    assert mean_and_spread(pd.Series([1, 2, 3])) == "2.0 ± 1.0"
+    assert mean_and_spread(pd.Series([1, 3, math.nan])) == "2.0 ± 1.4 (2 of 3)"
+    assert mean_and_spread(pd.Series([math.nan])) == "–"
+
+
+def test_text_stays_text_in_tables(tmp_path):
+    task = Task(tmp_path, {"name": "t"}, {}, {})
+    save_table(task, pd.DataFrame({"A": ["a_b|50% & <i>"], "P⊥": ["1 ± 2"]}), 1, "Caption.")
+    assert r"| a_b\|50% & \<i> | 1 ± 2 |" in (tmp_path / "t.md").read_text()
+    assert r"a\_b\textbar{}50\% \& $<$i$>$ & 1 $\pm$ 2 \\" in (tmp_path / "t.tex").read_text()
+
+
+MARKUP = [
+    "![x](url)",
+    "__x__",
+    "_x_",
+    "[x](y)",
+    "[x]: y",
+    "[![x](y)](z)",
+    "~~x~~",
+    "**x**",
+    "`x`",
+    "&amp;",
+    "<b>",
+    "# x",
+    "a\\|b",
+]
+
+
+@pytest.mark.parametrize("text", [*MARKUP, "a\n\n# b"])
+def test_markdown_shows_a_name_as_it_is_written(tmp_path, text):
+    save_table(Task(tmp_path, {"name": "t"}, {}, {}), pd.DataFrame({text: [text]}), 1, text)
+    parser = MarkdownIt().enable(["table", "strikethrough"])
+    page = parser.render((tmp_path / "t.md").read_text())
+    shown = html.escape(" ".join(text.split()))
+    assert all(f">{shown}</{tag}>" in page for tag in ("th", "td", "p")), page
+    assert len((tmp_path / "t.tex").read_text().splitlines()) == 8
+
+
+def test_github_makes_no_link_or_formula_of_a_name(tmp_path):
+    table = pd.DataFrame({"A": ["https://a.example www.b.example c@d.example $x$"]})
+    save_table(Task(tmp_path, {"name": "t"}, {}, {}), table, 1, "")
+    assert (
+        r"https\://a.example www\.b.example c\@d.example \$x\$" in (tmp_path / "t.md").read_text()
+    )
+
+
+RUNS = pd.DataFrame({"method": "a", "seed": [0, 1], "outcome": "completed", "error": 0.1})
+SCORES = pd.DataFrame({"method": "erm", "seed": [0, 1], "metric": "gap", "value": 0.1})
+
+
+@pytest.mark.parametrize("runs", [RUNS, RUNS.assign(outcome="diverged"), RUNS[:0]])
+def test_a_sweeps_claim_that_names_a_metric_wrongly_is_an_error(runs):
+    with pytest.raises(ValueError, match=r"no metric 'eror'.*There are: error"):
+        judge_runs("c", "s", Rule("x", below=1), runs, "eror")
+
+
+def test_a_wrong_name_is_an_error_in_a_statistic_and_in_a_selection():
+    with pytest.raises(KeyError, match="eror"):
+        judge_runs("c", "s", Rule("x", below=1), RUNS, lambda rows: rows["eror"].max())
+    with pytest.raises(ValueError, match=r"no metric 'gpa'.*There are: gap"):
+        select(SCORES, metric=["gap", "gpa"])
+    with pytest.raises(ValueError, match="no column 'sead'"):
+        select(SCORES, sead=0)
+    with pytest.raises(ValueError, match="no metric 'efective_rank'"):
+        by_seed(SCORES, "efective_rank")
+
+
+def test_what_a_config_leaves_out_is_inconclusive():
+    assert select(SCORES, metric="rank", may_lack=["rank"]).empty
+    assert by_seed(SCORES, "effective_rank", finder="planted").empty
+    found = judge_runs("c", "s", Rule("x", below=1), RUNS, ratio("error", "a", "absent"))
+    assert (found.verdict, found.reason) == ("inconclusive", "This config does not measure it.")

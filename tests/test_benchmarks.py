@@ -1,0 +1,113 @@
+"""The benchmarks' checks and output. Nothing here depends on a timing."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+
+from benchmarks import __main__ as bench
+from benchmarks import features, head_training, momentum, scaling, sensing, sharpness
+from benchmarks.case import Disagreement
+from biaslab.methods.training.sets import subset
+
+
+@pytest.mark.parametrize(
+    ("module", "check"),
+    [
+        (sensing, sensing.check_small_batches),
+        (sharpness, sharpness.check),
+        (momentum, momentum.check),
+    ],
+)
+def test_the_sides_agree_and_the_check_notices_a_doubled_step(module, check, monkeypatch):
+    monkeypatch.setattr(sensing, "_DRAWS", 1000)
+    check()
+    descent = module.Descent
+    monkeypatch.setattr(
+        module, "Descent", lambda rate, steps, **rest: descent(2 * rate, steps, **rest)
+    )
+    with pytest.raises(Disagreement):
+        check()
+
+
+def test_the_feat_recipes_agree_and_the_check_notices_another_retention(monkeypatch):
+    few = subset(features._rows(), torch.arange(600))
+    monkeypatch.setattr(features, "_rows", lambda: few)
+    features.check()
+    train = features.train_ifeat
+    monkeypatch.setattr(
+        features, "train_ifeat", lambda *given, retention: train(*given, retention=1)
+    )
+    with pytest.raises(Disagreement):
+        features.check()
+
+
+@pytest.mark.parametrize("name", head_training.SIZES)
+def test_the_heads_agree_and_the_check_notices_a_lost_weight_decay(name, monkeypatch):
+    monkeypatch.setattr(head_training, "SEEDS", range(2))
+    case, train = head_training.case(name, "cpu"), head_training.train_erm
+    case.check()
+
+    def without_decay(data, recipe, seeds):
+        return train(data, replace(recipe, weight_decay=0), seeds)
+
+    monkeypatch.setattr(head_training, "train_erm", without_decay)
+    with pytest.raises(Disagreement):
+        case.check()
+
+
+@pytest.mark.parametrize("family", scaling.FAMILIES)
+def test_each_family_of_the_scaling_benchmark_takes_all_its_steps(family):
+    family("cpu", rows=10 * scaling.FAMILIES[family][0], steps=20, seeds=2)
+
+
+BARE = """
+import sys
+absent = "snakemake mlflow pydantic seaborn matplotlib pandas pyarrow sklearn transformers mlxtend"
+sys.modules.update(dict.fromkeys([*absent.split(), "PIL", "yaml", "pooch", "safetensors", "typer"]))
+from benchmarks import __main__ as bench, head_training, scaling, sensing
+head_training.SEEDS, sensing._DRAWS = range(1), 20
+sensing.check_full_size = lambda device: None
+bench.measure = lambda case: (1, 1)
+bench.main([*bench.CASES, "--device", "cpu"])
+for family in scaling.FAMILIES:
+    family("cpu", rows=5, steps=2, seeds=1)
+"""
+
+
+def test_the_benchmarks_need_only_the_numerical_libraries(tmp_path):
+    paths = os.pathsep.join([str(Path(bench.__file__).parents[1]), *sys.path])
+    printed = subprocess.check_output(
+        [sys.executable, "-c", BARE],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": paths},
+        text=True,
+    )
+    assert "It needs transformers" in printed and "It needs mlxtend" in printed
+    assert len(pd.read_csv(tmp_path / "results/benchmarks.csv")) == len(bench.CASES) - 2
+
+
+def test_the_table_is_written_only_if_every_case_agrees(tmp_path, monkeypatch):
+    def disagree():
+        raise Disagreement
+
+    sides = {name: replace(getattr(momentum.CASE, name), steps=5) for name in ("ours", "baseline")}
+    case = replace(momentum.CASE, **sides)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        bench, "CASES", {"a": lambda _: case, "b": lambda _: replace(case, check=disagree)}
+    )
+    with pytest.raises(SystemExit, match="disagree"):
+        bench.main(["a", "b"])
+    assert not bench.OUTPUT.exists()
+    with pytest.raises(SystemExit):
+        bench.main(["c"])
+    bench.main(["a"])
+    table = pd.read_csv(tmp_path / "results/benchmarks.csv")
+    assert list(table) == ["case", "ours_s", "baseline_s", "ratio"]
+    assert list(table["ratio"]) == pytest.approx(list(table["baseline_s"] / table["ours_s"]))

@@ -1,0 +1,1 @@
+"""Fit the candidate models, and choose among them without the test rows."""

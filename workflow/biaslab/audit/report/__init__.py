@@ -1,0 +1,1 @@
+"""An audit's page, tables and summary."""

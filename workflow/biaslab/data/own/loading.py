@@ -1,0 +1,152 @@
+"""Your own images or texts, from a folder or a table."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from biaslab._errors import UserError
+from biaslab.data._folders import image_paths
+from biaslab.data.corpus import Corpus
+from biaslab.data.own.rows import Choices, corpus_of_rows
+from biaslab.tables.reading import read_table
+from biaslab.tables.targets import split_name
+
+__all__ = ["image_folder", "table_corpus"]
+
+
+def image_folder(
+    path: str | Path,
+    *,
+    val_share: float = 0.2,
+    test_share: float = 0.2,
+    seed: int = 0,
+    metric: str | None = None,
+    credit: str = "",
+) -> Corpus:
+    """The images in `<class>/` or `<split>/<class>/` below `path`, which is the Corpus's `root`.
+
+    A missing `val` or `test` is that share of each class of the training images. Copies of an
+    image stay on one side.
+    """
+    root = _folder(path)
+    images, others = image_paths(root)
+    if not images:
+        raise UserError(f"{root} holds no images. Put them in a folder for each class.")
+    parts = [image.split("/") for image in images]
+    tops = {top: split_name(top) for top in sorted({p[0] for p in parts if len(p) > 1})}
+    has_splits = "train" in tops.values() or (bool(tops) and all(tops.values()))
+    if has_splits and (odd := [top for top, name in tops.items() if name is None]):
+        raise UserError(f"{root / odd[0]} is no split. Name it train, val or test, or move it out.")
+    depth = int(has_splits)
+    if loose := [image for image in images if image.count("/") <= depth]:
+        raise UserError(
+            f"{root / loose[0]} is in no class's folder ({len(loose):,} of {len(images):,} images "
+            "are not). Move it into one, or out of the data set."
+        )
+    rows = pd.DataFrame({"input": images, "label": [part[depth] for part in parts]})
+    rows["label"] = rows["label"].str.normalize("NFC")
+    rows["split"] = [tops[part[0]] for part in parts] if has_splits else "train"
+    notes = [f"Files that are not images: {len(others):,}, such as {others[0]}."] if others else []
+    choices = Choices(val_share, test_share, seed, metric, credit)
+    return corpus_of_rows(rows, rows[[]], root, root, choices, notes)
+
+
+def table_corpus(
+    path: str | Path | Mapping[str, str | Path],
+    *,
+    label: str,
+    image: str | None = None,
+    text: str | None = None,
+    root: str | Path | None = None,
+    group: str | Sequence[str] = (),
+    environment: str | None = None,
+    split: str | None = None,
+    id: str | None = None,
+    val_share: float = 0.2,
+    test_share: float = 0.2,
+    seed: int = 0,
+    metric: str | None = None,
+    credit: str = "",
+    separator: str | None = None,
+    encoding: str | None = None,
+    columns: Sequence[str] | None = None,
+    sheet: str | None = None,
+) -> Corpus:
+    """A table with a row for each example, or a mapping from splits to such tables.
+
+    `label`, `group`, `environment`, `split` and `id` name columns, as does one of `image` and
+    `text`. Image paths start from `root`, by default the (first) table's folder. The attribute is
+    the combination of the `group` columns. A missing `val` or `test` is that share of each group
+    of the training rows. Copies, and rows that `id` or another identifier ties, stay on one side,
+    and rows that drift in time are split by it. The default `metric` is `worst_group_accuracy`
+    where there are groups, and otherwise `accuracy`.
+    `columns` names those of a file with no header, and `sheet` is for a workbook.
+    """
+    content = image or text
+    if not content or (image and text):
+        raise UserError("Name one column of inputs: image for paths, or text for texts.")
+    groups = [group] if isinstance(group, str) else list(group)
+    if label in (content, *groups):
+        raise UserError(f"{label!r} is the label, so it cannot also be the input or a group.")
+    files = _files(path, split)
+    folder = _folder(files[0][1].parent if root is None else root) if image else None
+    wanted = [name for name in (content, label, *groups, environment, split, id) if name]
+    parts, others, notes = [], [], []
+    for name, file in files:
+        table = read_table(
+            file, wanted, separator=separator, encoding=encoding, names=columns, sheet=sheet
+        )
+        notes += table.attrs.pop("notes")
+        rows = pd.DataFrame({"label": columns.cells(table, label, file)})
+        if folder:
+            rows["input"] = columns.image_files(table, content, file, folder)
+        else:
+            rows["input"] = columns.cells(table, content, file, blank=True)
+        rows["split"] = columns.splits(table, split, file) if split else name
+        for number, column in enumerate(groups):
+            rows[f"group {number}"] = columns.cells(table, column, file)
+        if environment:
+            rows["environment"] = columns.cells(table, environment, file)
+        if id:
+            rows["id"] = columns.cells(table, id, file, blank=True)
+        parts.append(rows)
+        others.append(table.drop(columns=wanted))
+    rows = pd.concat(parts, ignore_index=True)
+    rows["label"] = columns.merged(rows["label"], label, notes)
+    if environment:
+        rows["environment"] = columns.merged(rows["environment"], environment, notes)
+    if groups:
+        values = [
+            f"{column}=" + columns.merged(rows.pop(f"group {number}"), column, notes)
+            for number, column in enumerate(groups)
+        ]
+        rows["group"] = [", ".join(row) for row in zip(*values, strict=True)]
+    choices = Choices(val_share, test_share, seed, metric, credit)
+    return corpus_of_rows(
+        rows, pd.concat(others, ignore_index=True), folder, files[0][1], choices, notes
+    )
+
+
+def _files(
+    path: str | Path | Mapping[str, str | Path], split: str | None
+) -> list[tuple[str, Path]]:
+    if not isinstance(path, Mapping):
+        path = {"train": path}
+    elif split or not path:
+        raise UserError("Give either one table and its split column, or a table for each split.")
+    files = []
+    for spelling, file in path.items():
+        if (name := split_name(spelling)) is None:
+            raise UserError(f"{spelling!r} is no split. Write train, val or test.")
+        files.append((name, Path(file).expanduser().absolute()))
+    return files
+
+
+def _folder(path: str | Path) -> Path:
+    folder = Path(path).expanduser().absolute()
+    if folder.is_file():
+        raise UserError(f"{folder} is a file, not a folder. If it is an archive, unpack it first.")
+    if not folder.is_dir():
+        raise UserError(f"The folder {folder} does not exist. Check its path.")
+    return folder

@@ -1,0 +1,1 @@
+"""Data that biaslab draws, or makes from the digits that it ships with."""

@@ -1,0 +1,102 @@
+"""ColoredMNIST (Arjovsky et al., 2019): the colour predicts a noisy label, until it is reversed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from biaslab._numeric import require_choice
+from biaslab._streams import stream
+from biaslab.data.synthetic.bundled import digits_file
+
+__all__ = ["ColoredMNIST", "ColoredSplit", "colored_mnist"]
+
+# The rate at which labels are flipped, and that at which each environment's colours are.
+_VARIANTS = {"025": (0.25, (0.1, 0.2)), "01": (0.1, (0.2, 0.25))}
+_TEST_RATES = (0.1, 0.5, 0.9)
+
+Digits = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class ColoredSplit:
+    """`x` is n × 392 in [0, 1]: a red and a green channel of 14 × 14, one of them blank.
+
+    Rows with equal `ids` show the same digit with the same label.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    colour: np.ndarray
+    environment: np.ndarray
+    ids: np.ndarray
+
+
+@dataclass(frozen=True)
+class ColoredMNIST:
+    """`ceiling` is the best accuracy that a colour-blind model can expect."""
+
+    splits: dict[str, ColoredSplit]
+    ceiling: float
+
+
+def colored_mnist(
+    variant: str = "025", *, digits: Mapping[str, Digits] | None = None, seed: int = 0
+) -> ColoredMNIST:
+    """The label is "digit < 5" with noise, and the colour is that noisy label with more noise.
+
+    train: two environments. In "025" the colour predicts better than the shape, in "01" worse.
+    val: other digits, coloured as in training.
+    shifted_val: the rows of val, and then the same with their colours swapped.
+    test: each test digit three times, with colours flipped at rates 0.1, 0.5 and 0.9.
+
+    `digits` maps train, val and test to images (n × 28 × 28, 0 to 255) and their digits. By
+    default the 5,000 bundled ones are shuffled and split 3,500 / 500 / 1,000.
+    """
+    require_choice("variant", variant, _VARIANTS)
+    label_noise, rates = _VARIANTS[variant]
+    digits = digits or _bundled_splits(seed)
+    splits: dict[str, ColoredSplit] = {}
+    for name in ("train", "val", "test"):
+        rng = stream(seed, f"colours of {name}")
+        order = rng.permutation(len(digits[name][1]))
+        images, digit = (np.asarray(part)[order] for part in digits[name])
+        grey = images[:, ::2, ::2].reshape(len(order), -1).astype(np.float32) / 255
+        y = (digit < 5) ^ (rng.random(len(order)) < label_noise)
+        if name == "test":
+            colours = [y ^ (rng.random(len(y)) < rate) for rate in _TEST_RATES]
+            splits[name] = _coloured(grey, y, colours)
+            continue
+        environment = np.arange(len(y)) % len(rates)
+        colour = y ^ (rng.random(len(y)) < np.array(rates)[environment])
+        splits[name] = _coloured(grey, y, [colour], environment if name == "train" else None)
+        if name == "val":
+            splits["shifted_val"] = _coloured(grey, y, [colour, ~colour])
+    return ColoredMNIST(splits, 1 - label_noise)
+
+
+def _coloured(
+    grey: np.ndarray,
+    y: np.ndarray,
+    colours: Sequence[np.ndarray],
+    environment: np.ndarray | None = None,
+) -> ColoredSplit:
+    """Every digit once for each colouring, which is its environment unless one is given."""
+    ids, colour = np.tile(np.arange(len(y)), len(colours)), np.concatenate(colours).astype(np.int64)
+    x = np.zeros((len(ids), 2, grey.shape[1]), np.float32)
+    x[np.arange(len(ids)), colour] = grey[ids]
+    if environment is None:
+        environment = np.repeat(np.arange(len(colours)), len(y))
+    return ColoredSplit(x.reshape(len(ids), -1), y[ids].astype(np.int64), colour, environment, ids)
+
+
+def _bundled_splits(seed: int) -> dict[str, Digits]:
+    table = stream(seed, "coloured digits").permutation(_bundled())
+    parts = zip(("train", "val", "test"), np.split(table, [3500, 4000]), strict=True)
+    return {name: (rows[:, :-1].reshape(-1, 28, 28), rows[:, -1]) for name, rows in parts}
+
+
+@cache
+def _bundled() -> np.ndarray:
+    return np.loadtxt(digits_file(), delimiter=",", dtype=np.uint8)

@@ -1,0 +1,1 @@
+"""Descents and flows on the float64 problems of the three studies of dynamics."""

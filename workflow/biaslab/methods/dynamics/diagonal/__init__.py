@@ -1,0 +1,1 @@
+"""Diagonal linear networks, with and without momentum."""

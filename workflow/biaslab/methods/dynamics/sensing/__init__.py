@@ -1,0 +1,1 @@
+"""Matrix sensing in several environments."""

@@ -1,0 +1,1 @@
+"""Two-layer networks under label noise and SAM."""

@@ -1,0 +1,1 @@
+"""Methods that learn more features than ERM does."""

@@ -1,0 +1,1 @@
+"""Methods that raise the worst group."""

@@ -1,0 +1,125 @@
+"""Balance the classes or the groups (Idrissi et al., 2022), or follow the worst (GroupDRO).
+
+Every group method takes a model to start from, training rows, validation rows and a schedule. It
+gives candidates, one for each point of its grid, and chooses none. Its `group_labels` says where
+it needs them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from torch import Tensor
+
+from biaslab.methods.objectives.objective import Objective, train_objective
+from biaslab.methods.training.group_labels import needs_group_labels
+from biaslab.methods.training.loop import Phase, fit_means
+from biaslab.methods.training.rows import LabelledRows
+from biaslab.methods.training.schedule import Monitor, Schedule, Trained
+from biaslab.methods.training.sets import balanced_subsample, by_value
+from biaslab.models.classifier import Classifier
+
+__all__ = [
+    "reweight_classes",
+    "reweight_groups",
+    "subsample_classes",
+    "subsample_groups",
+    "train_group_dro",
+    "train_unbalanced",
+]
+
+
+@needs_group_labels("none")
+def train_unbalanced(
+    model: Classifier,
+    rows: LabelledRows,
+    validation: LabelledRows | None,
+    schedule: Schedule,
+    *,
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> list[Trained]:
+    """ERM, as the group methods' baseline."""
+    return [fit_means(model, rows, Phase("erm", schedule, seed, monitor))]
+
+
+@needs_group_labels("none")
+def reweight_classes(
+    model: Classifier,
+    rows: LabelledRows,
+    validation: LabelledRows | None,
+    schedule: Schedule,
+    *,
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> list[Trained]:
+    """RWY: every class weighs the same."""
+    return [fit_means(model, rows, Phase("balanced", schedule, seed, monitor), by_value(rows.y))]
+
+
+@needs_group_labels("training")
+def reweight_groups(
+    model: Classifier,
+    rows: LabelledRows,
+    validation: LabelledRows | None,
+    schedule: Schedule,
+    *,
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> list[Trained]:
+    """RWG: every group weighs the same."""
+    return [
+        fit_means(model, rows, Phase("balanced", schedule, seed, monitor), by_value(rows.groups))
+    ]
+
+
+@needs_group_labels("none")
+def subsample_classes(
+    model: Classifier,
+    rows: LabelledRows,
+    validation: LabelledRows | None,
+    schedule: Schedule,
+    *,
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> list[Trained]:
+    """SUBY: every class is cut to the size of the smallest."""
+    return [_on_subsample(model, rows, rows.y, Phase("subsample", schedule, seed, monitor))]
+
+
+@needs_group_labels("training")
+def subsample_groups(
+    model: Classifier,
+    rows: LabelledRows,
+    validation: LabelledRows | None,
+    schedule: Schedule,
+    *,
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> list[Trained]:
+    """SUBG: every group is cut to the size of the smallest."""
+    return [_on_subsample(model, rows, rows.groups, Phase("subsample", schedule, seed, monitor))]
+
+
+@needs_group_labels("training")
+def train_group_dro(
+    model: Classifier,
+    rows: LabelledRows,
+    validation: LabelledRows | None,
+    schedule: Schedule,
+    *,
+    step_sizes: Sequence[float] = (0.01,),
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> list[Trained]:
+    """GroupDRO (Sagawa et al., 2020) over groups. `Objective` has it over environments."""
+    by_group, candidates = replace(rows, environment=rows.groups), []
+    for size in step_sizes:
+        objective = Objective("group_dro", size)
+        trained = train_objective(model, by_group, schedule, objective, seed=seed, monitor=monitor)
+        candidates.append(replace(trained, settings={"step_size": size}))
+    return candidates
+
+
+def _on_subsample(model: Classifier, rows: LabelledRows, codes: Tensor, phase: Phase) -> Trained:
+    kept = balanced_subsample(by_value(codes), phase.seed, phase.name)
+    return replace(fit_means(model, rows, phase, [kept]), facts={"rows_kept": len(kept)})

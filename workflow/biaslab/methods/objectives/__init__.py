@@ -1,0 +1,1 @@
+"""Methods that are a penalty or a loss on each batch."""

@@ -1,0 +1,1 @@
+"""Ways to find the input directions that a model uses."""

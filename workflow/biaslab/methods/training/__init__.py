@@ -1,0 +1,1 @@
+"""The one training loop for classifiers, and what it takes and gives."""

@@ -1,0 +1,84 @@
+"""A phase's whole state as named tensors, so that it can be stored without pickle."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from biaslab.methods.training.schedule import Tensors
+
+_REST = "json"
+
+
+@dataclass
+class Progress:
+    module: nn.Module
+    optimiser: torch.optim.Optimizer
+    state: Tensors
+    losses: Tensor
+    snapshots: dict[int, Tensors] = field(default_factory=dict)
+    step: int = 0
+
+    def save(self) -> Tensors:
+        parts = {
+            "progress": {"step": torch.tensor(self.step), "losses": self.losses},
+            "model": self.module.state_dict(),
+            "state": self.state,
+            **{f"snapshot {step}": each for step, each in self.snapshots.items()},
+        }
+        if self.step < len(self.losses):
+            moments = self.optimiser.state_dict()["state"]
+            parts |= {f"optimiser {index}": _flat(each) for index, each in moments.items()}
+        return {
+            f"{part}/{name}": value.detach().to("cpu", copy=True).contiguous()
+            for part, tensors in parts.items()
+            for name, value in tensors.items()
+        }
+
+    def restore(self, saved: Tensors) -> None:
+        parts: dict[str, Tensors] = {}
+        for key, value in saved.items():
+            part, _, name = key.partition("/")
+            parts.setdefault(part, {})[name] = value.clone()
+        if (steps := len(parts["progress"]["losses"])) != len(self.losses):
+            raise ValueError(
+                f"The checkpoint is from a run of {steps} steps, not {len(self.losses)}. "
+                "Resume with the same arguments, or pass empty checkpoints."
+            )
+        self.step = int(parts["progress"]["step"])
+        self.losses.copy_(parts["progress"]["losses"])
+        self.module.load_state_dict(parts["model"])
+        for name, value in self.state.items():
+            value.copy_(parts["state"][name])
+        self.snapshots = {
+            step: {name: value.to(self.losses.device) for name, value in snapshot.items()}
+            for step, snapshot in sorted(_numbered(parts, "snapshot").items())
+        }
+        moments = {index: _nested(each) for index, each in _numbered(parts, "optimiser").items()}
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+
+
+def _flat(state: dict[str, Any]) -> Tensors:
+    """Some optimisers, such as L-BFGS, also keep numbers and lists. Those go into a JSON text."""
+    tensors = {name: value for name, value in state.items() if isinstance(value, Tensor)}
+
+    def put_aside(tensor: Tensor) -> dict[str, str]:
+        tensors[name := f"{_REST} {len(tensors)}"] = tensor
+        return {_REST: name}
+
+    if rest := {name: value for name, value in state.items() if name not in tensors}:
+        text = json.dumps(rest, default=put_aside).encode()
+        tensors[_REST] = torch.tensor(list(text), dtype=torch.uint8)
+    return tensors
+
+
+def _nested(tensors: Tensors) -> dict[str, Any]:
+    text = bytes(tensors.pop(_REST).tolist()) if _REST in tensors else b"{}"
+    rest = json.loads(text, object_hook=lambda it: tensors.pop(it[_REST]) if _REST in it else it)
+    return tensors | rest
+
+
+def _numbered(parts: dict[str, Tensors], kind: str) -> dict[int, Tensors]:
+    return {int(name.split()[1]): each for name, each in parts.items() if name.startswith(kind)}

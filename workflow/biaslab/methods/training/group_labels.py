@@ -1,0 +1,44 @@
+"""Each group method says which group labels it needs, and is refused without them."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from typing import Literal, ParamSpec, Protocol, cast
+
+from biaslab.methods.training.rows import NotApplicable
+from biaslab.methods.training.schedule import Trained
+
+# On training rows; on validation rows, to fit on; there only to choose a candidate; or nowhere.
+GroupLabels = Literal["training", "validation", "tuning", "none"]
+
+_P = ParamSpec("_P")
+_WITHOUT = "reweight_classes, subsample_classes and train_xrm need none."
+
+
+class GroupMethod(Protocol[_P]):
+    group_labels: GroupLabels
+
+    def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> list[Trained]: ...
+
+
+def needs_group_labels(
+    where: GroupLabels,
+) -> Callable[[Callable[_P, list[Trained]]], GroupMethod[_P]]:
+    def declare(method: Callable[_P, list[Trained]]) -> GroupMethod[_P]:
+        @wraps(method)
+        def checked(*args: _P.args, **kwargs: _P.kwargs) -> list[Trained]:
+            argument = {"training": "rows", "validation": "validation"}.get(where)
+            if argument:
+                rows = signature(method).bind(*args, **kwargs).arguments[argument]
+                if rows is None or rows.attribute is None:
+                    raise NotApplicable(
+                        f"{method.__name__} needs group labels on {where} rows, and these have "
+                        f"no attribute. {_WITHOUT}"
+                    )
+            return method(*args, **kwargs)
+
+        declared = cast(GroupMethod[_P], checked)
+        declared.group_labels = where
+        return declared
+
+    return declare

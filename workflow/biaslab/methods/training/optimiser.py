@@ -1,0 +1,107 @@
+"""One step of a Schedule: an optimiser of torch.optim, with SAM, clipping, l2 and a decay."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from biaslab.methods.training.schedule import Schedule, optimiser_class
+
+
+class Stepper:
+    """`carried` are tensors that evaluating the loss changes, such as batch norm's statistics.
+
+    However often a step evaluates the loss, they change as if it had done so once.
+    """
+
+    def __init__(
+        self, parameters: list[nn.Parameter], schedule: Schedule, carried: Sequence[Tensor]
+    ) -> None:
+        self._parameters, self._schedule = parameters, schedule
+        self.optimiser = _build(parameters, schedule)
+        self._rates = [group["lr"] for group in self.optimiser.param_groups]
+        # These two evaluate the loss once and ask for no value, which spares a step some copies.
+        is_plain = type(self.optimiser) in (torch.optim.Adam, torch.optim.SGD)
+        self._is_plain = is_plain and not schedule.sam_radius
+        self._carried = () if self._is_plain else carried
+
+    def step(self, number: int, loss: Callable[[], Tensor], l2: float) -> Tensor:
+        """Gives the loss before the step. A parameter that it does not reach stays as it is."""
+        share = rate_share(self._schedule, number)
+        for group, rate in zip(self.optimiser.param_groups, self._rates, strict=True):
+            group["lr"] = rate * share
+        before, after, values = _copies(self._carried), list[Tensor](), list[Tensor]()
+
+        def backward() -> Tensor:
+            if values:
+                _assign(self._carried, before)
+            self.optimiser.zero_grad()
+            with torch.enable_grad():
+                (value := loss()).backward()
+            if values:
+                _assign(self._carried, after)
+            else:
+                after.extend(_copies(self._carried))
+            values.append(value.detach())
+            return values[-1]
+
+        @torch.no_grad()
+        def closure() -> Any:
+            value = self._uphill(backward) if self._schedule.sam_radius else backward()
+            if self._schedule.max_gradient_norm:
+                nn.utils.clip_grad_norm_(self._parameters, self._schedule.max_gradient_norm)
+            for parameter, gradient in self._gradients() if l2 else ():
+                parameter.grad = gradient.to_dense().add_(parameter, alpha=2 * l2)
+                if not self._is_plain:  # A line search compares values.
+                    value = value + l2 * parameter.square().sum()
+            return value
+
+        self.optimiser.step(closure)
+        self.optimiser.zero_grad()
+        return values[0]
+
+    def _uphill(self, backward: Callable[[], Tensor]) -> Tensor:
+        """SAM (Foret et al., 2021): the gradient at θ + ρ·g/‖g‖, for a step from θ."""
+        backward()
+        moved, gradients = zip(*self._gradients(), strict=True)
+        length = torch.stack([gradient.norm() for gradient in gradients]).norm()
+        start = _copies(moved)
+        for parameter, gradient in zip(moved, gradients, strict=True):
+            parameter.add_(gradient * (self._schedule.sam_radius / length.clamp(min=1e-12)))
+        value = backward()
+        _assign(moved, start)
+        return value
+
+    def _gradients(self) -> list[tuple[Tensor, Tensor]]:
+        return [(each, each.grad) for each in self._parameters if each.grad is not None]
+
+
+def rate_share(schedule: Schedule, step: int) -> float:
+    """The share of the full learning rate at a step."""
+    warm = round(schedule.warmup * schedule.steps)
+    if step < warm:
+        return (step + 1) / warm
+    if schedule.decay == "cosine":
+        return (1 + math.cos(math.pi * (step - warm) / (schedule.steps - warm))) / 2
+    passed = sum(step >= round(share * schedule.steps) for share in schedule.decay_at)
+    return schedule.decay_factor**passed if schedule.decay == "step" else 1.0
+
+
+def _build(parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
+    make, options = optimiser_class(schedule.optimiser), dict(schedule.optimiser_options)
+    if schedule.momentum is not None or make is torch.optim.SGD:
+        options.setdefault("momentum", 0.9 if schedule.momentum is None else schedule.momentum)
+    if make in (torch.optim.Adam, torch.optim.AdamW) and "foreach" not in options:
+        options.setdefault("fused", parameters[0].device.type in ("cpu", "cuda"))
+    return make(parameters, lr=schedule.learning_rate, **options)
+
+
+def _copies(tensors: Sequence[Tensor]) -> list[Tensor]:
+    return [each.detach().clone() for each in tensors]
+
+
+def _assign(tensors: Sequence[Tensor], values: Sequence[Tensor]) -> None:
+    for tensor, value in zip(tensors, values, strict=True):
+        tensor.detach().copy_(value)

@@ -1,0 +1,143 @@
+"""Lay the user's config over the defaults, and validate the result."""
+
+import re
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, create_model, model_validator
+
+from biaslab._errors import UserError
+from biaslab._settings import (
+    Conflict,
+    Named,
+    NonNegative,
+    Nullable,
+    Seed,
+    Settings,
+    Sweep,
+    blank_is_none,
+)
+from biaslab.pipeline.config.audits import AuditSettings
+from biaslab.pipeline.config.credentials import set_aside_in
+from biaslab.pipeline.config.datasets import DatasetSettings
+from biaslab.pipeline.config.errors import explain
+from biaslab.pipeline.config.files import DEFAULTS, read_config_file
+from biaslab.pipeline.config.nested import nest
+from biaslab.pipeline.config.search import Search
+
+_SCHEMES = ("sqlite", "http", "https", "postgresql", "mysql", "mssql", "file")
+_NO_PART_OF_A_RESULT = {"live_after", "request_gpu", "slurm"}
+
+
+class Slurm(Settings):
+    """Where jobs are sent. None leaves the choice to the cluster."""
+
+    account: Nullable[str] = None
+    partition: Nullable[str] = None
+    gpu_partition: Nullable[str] = None
+    gpu_model: Nullable[str] = None
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # An account may be a number.
+
+
+class Config(Settings):
+    """The top level. Each study adds a section under its own name."""
+
+    seeds: Sweep[Seed]
+    device: Literal["auto", "cpu", "cuda"]
+    backend: Literal["auto", "compiled", "torch"]
+    data_dir: Nullable[str]
+    tracking_uri: Nullable[str]
+    live_after: Nullable[NonNegative] = 60
+    request_gpu: Nullable[bool] = None
+    slurm: Slurm = Slurm()
+    datasets: Named[DatasetSettings] = Field(default_factory=dict)
+    search: Named[Search] = Field(default_factory=dict)
+    audits: Named[AuditSettings] = Field(default_factory=dict)
+
+    _as_written: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _tracking_uri_is_plausible(self) -> Self:
+        """Plug-ins add schemes of their own, so only likely slips are refused."""
+        uri = self.tracking_uri or ""
+        scheme, found, rest = uri.partition("://")
+        near = get_close_matches(scheme, _SCHEMES, n=1, cutoff=0.75) if found else []
+        if near and near != [scheme] and "+" not in scheme:
+            meant = f"{near[0]}://{rest}"
+        elif scheme == "sqlite" and not rest.startswith("/"):
+            meant = f"sqlite:///{rest}"
+        elif not found and uri.endswith(".db"):
+            meant = f"sqlite:///{uri}"
+        elif re.fullmatch(r"[\w.-]+:\d+/?", uri):
+            meant = f"http://{uri}"
+        else:
+            return self
+        raise Conflict(
+            "tracking_uri",
+            f"MLflow cannot use {uri!r}. Did you mean {meant}? "
+            f"Allowed: a URI that starts with {', '.join(_SCHEMES)}, or null.",
+        )
+
+    def shareable(self) -> dict[str, Any]:
+        """The config as JSON, for the report."""
+        unused = {name for name in ("datasets", "search", "audits") if not getattr(self, name)}
+        dumped = self.model_dump(mode="json", exclude=unused | _NO_PART_OF_A_RESULT)
+        for name, dataset in self.datasets.items():
+            dumped["datasets"][name] = dataset.model_dump(mode="json", exclude_unset=True)
+        return dumped
+
+
+def load_config(
+    overlay: Mapping[str, Any],
+    sections: Mapping[str, type[Settings]],
+    overlay_files: Iterable[str | Path] = (),
+) -> Config:
+    """`overlay` is what Snakemake made of --config and of --configfile's `overlay_files`.
+
+    The result holds no credential: see credentials.py.
+    """
+    for path in overlay_files:
+        read_config_file(Path(path))
+    fields: dict[str, Any] = {name: (section, ...) for name, section in sections.items()}
+    model = create_model("Config", __base__=Config, **fields)
+    # Another package's study has its defaults in its settings model.
+    defaults: dict[str, Any] = {name: {} for name in sections} | read_config_file(DEFAULTS)
+    return _validated(set_aside_in(_merge(defaults, overlay, model)), model)
+
+
+def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
+    """The config without its searches, as if these dotted keys had been laid over it too."""
+    written, model = {**config._as_written, "search": {}}, type(config)
+    for key, value in settings.items():
+        written = _merge(written, nest(key, value), model)
+    return _validated(written, model)
+
+
+def _validated(written: dict[str, Any], model: type[Config]) -> Config:
+    try:
+        config = model.model_validate(written)
+    except ValidationError as error:
+        raise UserError(explain(error, model)) from None
+    config._as_written = written
+    return config
+
+
+def _merge(base: Mapping[str, Any], overlay: Mapping[str, Any], model: Any) -> dict[str, Any]:
+    """Sections merge key by key; any other value, a list too, is replaced.
+
+    An empty section changes nothing, except among entries that users name, where it drops one.
+    """
+    fields = getattr(model, "model_fields", {})
+    merged = dict(base)
+    for key, value in overlay.items():
+        is_section = isinstance(base.get(key), Mapping)
+        if is_section and isinstance(value, Mapping):
+            merged[key] = _merge(base[key], value, key in fields and fields[key].annotation)
+        elif not (is_section and blank_is_none(value) is None):
+            merged[key] = value
+        elif not fields:
+            del merged[key]
+    return merged

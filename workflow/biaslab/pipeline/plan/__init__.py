@@ -1,0 +1,1 @@
+"""Runs, their keys, and the jobs that they are grouped into."""

@@ -1,0 +1,1 @@
+"""What biaslab tells Snakemake, and asks of Slurm."""

@@ -1,0 +1,1 @@
+"""Finished runs on disk, and the copies that are made of them."""

@@ -1,0 +1,62 @@
+"""Judge claims about runs that may have diverged, or not converged."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from biaslab.pipeline.task import Task
+from biaslab.report.claims import Judgement, Rule, judge, save_claims
+from biaslab.report.scores import gather, require_names
+from biaslab.studies.shared.sweeps.frames import UNFINISHED
+
+Judge = Callable[[pd.DataFrame], Iterator[Judgement]]
+
+
+def judge_experiments(task: Task, judges: Mapping[str, Judge], may_lack: Collection[str]) -> None:
+    """Each judge gets its experiment's runs, if that was chosen.
+
+    `may_lack` has the columns that a config, or runs that all diverge, can leave out. Any other
+    name that is missing is an error.
+    """
+    judgements: list[Judgement] = []
+    found = gather(task, "runs")
+    found = found.reindex(columns=found.columns.union(list(may_lack), sort=False))
+    for experiment, runs in found.groupby("experiment", sort=False):
+        if experiment in judges:
+            judgements += judges[str(experiment)](runs)
+    save_claims(task, judgements)
+
+
+def judge_runs(
+    claim: str,
+    statement: str,
+    rule: Rule,
+    runs: pd.DataFrame,
+    statistic: str | Callable[[pd.DataFrame], float],
+    *,
+    subject: str | None = None,
+    counts_outcomes: bool = False,
+) -> Judgement:
+    """`statistic` is a column to average over each seed's runs, or a function of those runs.
+
+    A claim that the method `subject` achieves something fails if all its runs diverged. Any other
+    unfinished run leaves a claim inconclusive, so that the survivors cannot speak for the rest,
+    unless the statistic itself `counts_outcomes`.
+    """
+    require_names([statistic] if isinstance(statistic, str) else [], runs.columns, "metric")
+    unmeasured = judge(claim, statement, rule, [])
+    if runs.empty:
+        return unmeasured
+    if not counts_outcomes:
+        own = runs[runs["method"] == subject]
+        if not own.empty and (own["outcome"] == "diverged").all():
+            return replace(unmeasured, verdict="fails", reason=f"All {len(own)} runs diverged.")
+        counts = runs["outcome"].map(UNFINISHED).value_counts()
+        if reasons := [f"{count} of {len(runs)} runs {what}." for what, count in counts.items()]:
+            return replace(unmeasured, reason=" ".join(reasons))
+    values = [
+        rows[statistic].mean(skipna=False) if isinstance(statistic, str) else statistic(rows)
+        for _, rows in runs.groupby("seed")
+    ]
+    return unmeasured if pd.isna(values).all() else judge(claim, statement, rule, values)
