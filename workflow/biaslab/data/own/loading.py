@@ -8,6 +8,7 @@ import pandas as pd
 from biaslab._errors import UserError
 from biaslab.data._folders import image_paths
 from biaslab.data.corpus import Corpus
+from biaslab.data.own.columns import cells, image_files, merged, splits
 from biaslab.data.own.rows import Choices, corpus_of_rows
 from biaslab.tables.reading import read_table
 from biaslab.tables.targets import split_name
@@ -98,27 +99,27 @@ def table_corpus(
             file, wanted, separator=separator, encoding=encoding, names=columns, sheet=sheet
         )
         notes += table.attrs.pop("notes")
-        rows = pd.DataFrame({"label": columns.cells(table, label, file)})
+        rows = pd.DataFrame({"label": cells(table, label, file)})
         if folder:
-            rows["input"] = columns.image_files(table, content, file, folder)
+            rows["input"] = image_files(table, content, file, folder)
         else:
-            rows["input"] = columns.cells(table, content, file, blank=True)
-        rows["split"] = columns.splits(table, split, file) if split else name
+            rows["input"] = cells(table, content, file, blank=True)
+        rows["split"] = splits(table, split, file) if split else name
         for number, column in enumerate(groups):
-            rows[f"group {number}"] = columns.cells(table, column, file)
+            rows[f"group {number}"] = cells(table, column, file)
         if environment:
-            rows["environment"] = columns.cells(table, environment, file)
+            rows["environment"] = cells(table, environment, file)
         if id:
-            rows["id"] = columns.cells(table, id, file, blank=True)
+            rows["id"] = cells(table, id, file, blank=True)
         parts.append(rows)
         others.append(table.drop(columns=wanted))
     rows = pd.concat(parts, ignore_index=True)
-    rows["label"] = columns.merged(rows["label"], label, notes)
+    rows["label"] = merged(rows["label"], label, notes)
     if environment:
-        rows["environment"] = columns.merged(rows["environment"], environment, notes)
+        rows["environment"] = merged(rows["environment"], environment, notes)
     if groups:
         values = [
-            f"{column}=" + columns.merged(rows.pop(f"group {number}"), column, notes)
+            f"{column}=" + merged(rows.pop(f"group {number}"), column, notes)
             for number, column in enumerate(groups)
         ]
         rows["group"] = [", ".join(row) for row in zip(*values, strict=True)]
