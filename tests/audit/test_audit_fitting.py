@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from biaslab.audit.fit.candidates import Candidates, Recipe, balanced
 from biaslab.audit.fit.fitting import fit_methods
-from biaslab.audit.fit.held_out import Judge
+from biaslab.audit.fit.held_out import HeldOutRows
 from biaslab.audit.fit.learners import category_ranks, fit_linear, fit_trees
 from biaslab.audit.model.encoders import Design, encode, fit_encoder
 from biaslab.audit.model.scorer import Scorer, combine
@@ -91,7 +91,7 @@ def test_the_offset_moves_the_boundary_between_the_two_worst_groups():
     """Unit Gaussians at −3, −0.6 | 1.4, 3 have their best worst group, Φ(1), at 0.4."""
     groups = np.repeat(np.arange(4), 3000)
     x = np.array([-3, -0.6, 1.4, 3])[groups] + np.tile(norm.ppf((np.arange(3000) + 0.5) / 3000), 4)
-    judge = Judge(groups // 2, groups, seed=0)
+    judge = HeldOutRows(groups // 2, groups, seed=0)
     scores = as_two_columns(x[judge.rows])
     offset, _ = judge.best_offset(scores)
     assert offset[0] - offset[1] == pytest.approx(0.4, abs=0.03)
@@ -101,7 +101,7 @@ def test_the_offset_moves_the_boundary_between_the_two_worst_groups():
 def test_sharpness_recovers_the_true_log_odds():
     y = np.repeat([0, 1], 2000)
     x = 2 * y - 1 + np.tile(norm.ppf((np.arange(2000) + 0.5) / 2000), 2)
-    judge = Judge(y, y, seed=0)
+    judge = HeldOutRows(y, y, seed=0)
     assert judge.sharpness(as_two_columns(x[judge.rows])) == pytest.approx(2, abs=0.02)
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-class _Lazy(Sequence[Any]):
+class _LazyRows(Sequence[Any]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return self.take(np.arange(*index.indices(len(self))))
@@ -26,7 +26,7 @@ class _Lazy(Sequence[Any]):
         raise NotImplementedError
 
 
-class Texts(_Lazy):
+class Texts(_LazyRows):
     """Strings in one Arrow buffer, which may be memory-mapped."""
 
     def __init__(self, strings: Any) -> None:
@@ -46,7 +46,7 @@ class Texts(_Lazy):
         return self.strings[row].as_py()
 
 
-class ImageFiles(_Lazy):
+class ImageFiles(_LazyRows):
     """Images at `paths`, which are relative to `root` unless they are absolute.
 
     In those of 16 bits, the value `white` is white.
@@ -66,7 +66,7 @@ class ImageFiles(_Lazy):
         return read_image(self.root / self.paths[row], self.white)
 
 
-class ImageArray(_Lazy):
+class ImageArray(_LazyRows):
     """Images in a uint8 array of n × height × width, with a last axis of 3 if they have colour."""
 
     def __init__(self, pixels: np.ndarray) -> None:
@@ -85,4 +85,4 @@ class ImageArray(_Lazy):
 
 
 def take_inputs(inputs: Sequence[Any], index: np.ndarray) -> Sequence[Any]:
-    return inputs.take(index) if isinstance(inputs, _Lazy) else [inputs[row] for row in index]
+    return inputs.take(index) if isinstance(inputs, _LazyRows) else [inputs[row] for row in index]

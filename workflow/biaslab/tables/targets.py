@@ -28,7 +28,7 @@ _SPLITS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class LabelColumn:
     """`codes` has each row's place among the `classes`, and is negative where it has none."""
 
     codes: np.ndarray
@@ -36,7 +36,7 @@ class Labels:
     notes: list[str]
 
 
-def read_labels(column: pd.Series, name: str, kind: str | None = None) -> Labels:
+def read_labels(column: pd.Series, name: str, kind: str | None = None) -> LabelColumn:
     cells, notes = cells_of(column), list[str]()
     if cells.among(MISSING).all():
         raise UserError(f"The label {name!r} is empty in every row. Name the column of classes.")
@@ -57,7 +57,7 @@ def read_labels(column: pd.Series, name: str, kind: str | None = None) -> Labels
         )
         raise UserError(" ".join([f"The label {name!r} {cause}", *notes, fix]))
     _refuse_too_many("label", name, len(classes.spellings), "classes")
-    return Labels(codes[cells.codes], classes, notes)
+    return LabelColumn(codes[cells.codes], classes, notes)
 
 
 def _refuse_if_no_classes(cells: Cells, name: str, *, is_guess: bool) -> None:

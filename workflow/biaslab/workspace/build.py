@@ -24,7 +24,7 @@ from biaslab.pipeline.plan.targets import unknown_part
 from biaslab.pipeline.runner import attempts, failures
 from biaslab.pipeline.snakemake import slurm
 from biaslab.pipeline.snakemake.dispatch import Dispatcher
-from biaslab.pipeline.snakemake.schedule import Schedule
+from biaslab.pipeline.snakemake.schedule import JobSchedule
 from biaslab.pipeline.store import records as store
 from biaslab.pipeline.store.export_ledger import Origin, begin_exports, own_exports
 from biaslab.pipeline.store.follow_modes import follow_modes
@@ -56,7 +56,7 @@ class Build:
         self._files = list(workflow.configfiles) if is_main else []
         self._settings = workflow.config_settings.config if is_main else self._overlay
         self.config, plans = load_plans(overlay, self._files, logger.warning)
-        self.schedule = Schedule(self.config, plans, workflow, ancient)
+        self.schedule = JobSchedule(self.config, plans, workflow, ancient)
         if not workflow.output_settings.dryrun:
             follow_modes(self.schedule.planned)  # Now, as a run with nothing to do calls no hook.
         self.dispatcher = Dispatcher(self.schedule, workflow, logger.warning)

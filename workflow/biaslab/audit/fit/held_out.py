@@ -14,7 +14,7 @@ _SOFTNESS = 0.09
 _LARGEST_OFFSET = 0.3
 
 
-class Judge:
+class HeldOutRows:
     """Plain worst-group accuracy jumps with single rows, and rewards luck in small groups. So rows
     near the boundary count in part, and the minimum is averaged over each group's sampling error.
     """

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from biaslab.audit.fit.candidates import Candidates, Recipe, balanced
-from biaslab.audit.fit.held_out import Judge
+from biaslab.audit.fit.held_out import HeldOutRows
 from biaslab.audit.model.scorer import Scorer, combine
 
 # Trees memorise a group that is smaller.
@@ -29,7 +29,7 @@ class Blend:
 class Comparison:
     def __init__(self, candidates: Candidates) -> None:
         self._candidates = candidates
-        self._judge = Judge(candidates.y, candidates.groups, candidates.seed)
+        self._judge = HeldOutRows(candidates.y, candidates.groups, candidates.seed)
 
     def controls(self) -> dict[str, Blend]:
         """ERM and class balance, each tuned as someone would who knew of no groups."""

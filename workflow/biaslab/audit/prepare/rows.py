@@ -23,7 +23,7 @@ from biaslab.tables.kinds import Inferred, infer_kinds
 from biaslab.tables.names import plain_name, positions
 from biaslab.tables.quantities import Writing, are_whole
 from biaslab.tables.schema import Schema
-from biaslab.tables.targets import MAX_GROUPS, Labels, read_groups, read_labels, read_splits
+from biaslab.tables.targets import MAX_GROUPS, LabelColumn, read_groups, read_labels, read_splits
 
 MAX_SCORES = 50_000_000
 _ROLES = ("label", "split", "id", "text", "image", "predictions")
@@ -226,7 +226,7 @@ def _absent_classes(classes: tuple[str, ...], y: np.ndarray, test: np.ndarray) -
 
 
 def _existing(
-    column: pd.Series, name: str, labels: Labels, test: np.ndarray, notes: list[str]
+    column: pd.Series, name: str, labels: LabelColumn, test: np.ndarray, notes: list[str]
 ) -> np.ndarray:
     cells = cells_of(column)
     codes = labels.classes.codes(cells)[cells.codes]

@@ -15,7 +15,7 @@ _LETTERS = 260
 _COLUMNS = 3
 
 
-class Examples:
+class RowPreviews:
     def __init__(self, task: Task, result: Result) -> None:
         self._facts, self._about = result.facts, load_about(task, test_labels=True)
         self._table = load_table(task, len(self._about)).iloc[:, :_COLUMNS]

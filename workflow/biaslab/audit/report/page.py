@@ -10,7 +10,7 @@ from jinja2 import Environment, StrictUndefined
 
 from biaslab.audit.model.package import package_model
 from biaslab.audit.report import wording
-from biaslab.audit.report.examples import Examples
+from biaslab.audit.report.examples import RowPreviews
 from biaslab.audit.report.result import METHODS, Result, change
 from biaslab.audit.report.tables import group_records, interval, method_records, write_tables
 from biaslab.pipeline.task import Task
@@ -73,7 +73,7 @@ def _page(task: Task, result: Result, summary: dict[str, Any]) -> str:
         names=METHODS,
         kind=task.params["kind"],
         command=wording.command(result.settings),
-        example=Examples(task, result),
+        example=RowPreviews(task, result),
         figures={
             path.stem: base64.b64encode(path.read_bytes()).decode()
             for path in (task.folder / "details").glob("*.svg")

@@ -11,7 +11,7 @@ from biaslab.data.published.copies import Copy, DataDirs, Download
 
 
 @dataclass(frozen=True)
-class Source:
+class Listing:
     """`loader` is called with the folder of each of `copies`, and returns a Corpus."""
 
     title: str
@@ -137,42 +137,42 @@ _NETTE_CREDIT = "Imagenette by fast.ai, from ImageNet by Deng et al."
 
 # fmt: off
 SOURCES = {
-    "mnist": Source("MNIST", "image", "accuracy", f"{_PIXELS}:mnist", (_MNIST,),
+    "mnist": Listing("MNIST", "image", "accuracy", f"{_PIXELS}:mnist", (_MNIST,),
         "MNIST by LeCun, Cortes and Burges."),
-    "fashion_mnist": Source("Fashion-MNIST", "image", "accuracy", f"{_PIXELS}:fashion_mnist",
+    "fashion_mnist": Listing("Fashion-MNIST", "image", "accuracy", f"{_PIXELS}:fashion_mnist",
         (_FASHION,), "Fashion-MNIST by Xiao, Rasul and Vollgraf."),
-    "cifar10": Source("CIFAR-10", "image", "accuracy", f"{_PIXELS}:cifar10", (_CIFAR,),
+    "cifar10": Listing("CIFAR-10", "image", "accuracy", f"{_PIXELS}:cifar10", (_CIFAR,),
         "CIFAR-10 by Krizhevsky."),
-    "mnist_cifar": Source("MNIST-CIFAR", "image", "accuracy", f"{_PIXELS}:mnist_cifar",
+    "mnist_cifar": Listing("MNIST-CIFAR", "image", "accuracy", f"{_PIXELS}:mnist_cifar",
         (_MNIST, _CIFAR_OR_PHOTOS),
         "MNIST by LeCun, Cortes and Burges, and CIFAR-10 by Krizhevsky, paired after Shah et al."),
-    "imagenette": Source("Imagenette", "image", "accuracy", f"{_PHOTOS}:imagenette",
+    "imagenette": Listing("Imagenette", "image", "accuracy", f"{_PHOTOS}:imagenette",
         (_IMAGENETTE,), _NETTE_CREDIT),
-    "b_imagenette": Source("b-Imagenette", "image", "accuracy", f"{_PHOTOS}:b_imagenette",
+    "b_imagenette": Listing("b-Imagenette", "image", "accuracy", f"{_PHOTOS}:b_imagenette",
         (_IMAGENETTE,), _NETTE_CREDIT),
-    "imagenet": Source("ImageNet", "image", "accuracy", f"{_PHOTOS}:imagenet", (_IMAGENET,),
+    "imagenet": Listing("ImageNet", "image", "accuracy", f"{_PHOTOS}:imagenet", (_IMAGENET,),
         "ImageNet (ILSVRC 2012) by Deng, Russakovsky et al."),
-    "waterbirds": Source("Waterbirds", "image", _WORST, f"{_GROUPS}:waterbirds", (_WATERBIRDS,),
+    "waterbirds": Listing("Waterbirds", "image", _WORST, f"{_GROUPS}:waterbirds", (_WATERBIRDS,),
         "Waterbirds by Sagawa, Koh, Hashimoto and Liang, from CUB and Places."),
-    "celeba": Source("CelebA", "image", _WORST, f"{_GROUPS}:celeba", (_CELEBA,),
+    "celeba": Listing("CelebA", "image", _WORST, f"{_GROUPS}:celeba", (_CELEBA,),
         "CelebA by Liu, Luo, Wang and Tang."),
-    "civilcomments": Source("CivilComments", "text", _WORST, f"{_GROUPS}:civilcomments",
+    "civilcomments": Listing("CivilComments", "text", _WORST, f"{_GROUPS}:civilcomments",
         (_COMMENTS,), f"CivilComments by Borkan et al., {_IN_WILDS}"),
-    "camelyon17": Source("Camelyon17", "image", "accuracy", f"{_DOMAINS}:camelyon17", (_CAMELYON,),
+    "camelyon17": Listing("Camelyon17", "image", "accuracy", f"{_DOMAINS}:camelyon17", (_CAMELYON,),
         f"Camelyon17 by Bandi et al., {_IN_WILDS}"),
-    "fmow": Source("FMoW", "image", _WORST, f"{_DOMAINS}:fmow", (_FMOW,),
+    "fmow": Listing("FMoW", "image", _WORST, f"{_DOMAINS}:fmow", (_FMOW,),
         f"Functional Map of the World by Christie, Fendley, Wilson and Mukherjee, {_IN_WILDS}"),
-    "iwildcam": Source("iWildCam", "image", "macro_f1", f"{_DOMAINS}:iwildcam", (_IWILDCAM,),
+    "iwildcam": Listing("iWildCam", "image", "macro_f1", f"{_DOMAINS}:iwildcam", (_IWILDCAM,),
         f"iWildCam by Beery, Cole and Gjoka, {_IN_WILDS}"),
-    "amazon": Source("Amazon", "text", "tenth_percentile_accuracy", f"{_DOMAINS}:amazon",
+    "amazon": Listing("Amazon", "text", "tenth_percentile_accuracy", f"{_DOMAINS}:amazon",
         (_AMAZON,), f"Amazon reviews by Ni, Li and McAuley, {_IN_WILDS}"),
-    "rxrx1": Source("RxRx1", "image", "accuracy", f"{_DOMAINS}:rxrx1", (_RXRX1,),
+    "rxrx1": Listing("RxRx1", "image", "accuracy", f"{_DOMAINS}:rxrx1", (_RXRX1,),
         f"RxRx1 by Taylor et al., {_IN_WILDS}"),
 }
 # fmt: on
 
 
-def source(name: str) -> Source:
+def source(name: str) -> Listing:
     if name not in SOURCES:
         nearest = get_close_matches(name.lower(), SOURCES, n=1)
         hint = f"Did you mean {nearest[0]}?" if nearest else f"Choose from {', '.join(SOURCES)}."

@@ -44,13 +44,13 @@ def fetch(
     places = [*as_folders(data_dir), target]
     hosts = [*map(split_credential, [mirrors] if isinstance(mirrors, str) else mirrors)]
     for copy in source(name).copies:
-        job = _Job(name, copy, places, target, hosts, verify, attempts, progress)
-        root = copy.find(name, places) or job.run()
+        fetcher = _Fetcher(name, copy, places, target, hosts, verify, attempts, progress)
+        root = copy.find(name, places) or fetcher.run()
     return root
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Fetcher:
     name: str
     copy: Copy
     places: list[Path]

@@ -16,7 +16,7 @@ TORCH_BLOCK = 256
 COMPILED_BLOCK = 16_384
 
 
-class Progress(NamedTuple):
+class RunStates(NamedTuple):
     """One entry per run. A run that has ended no longer changes."""
 
     weights: Array
@@ -24,12 +24,12 @@ class Progress(NamedTuple):
     status: Array
 
     @classmethod
-    def at(cls, start: np.ndarray) -> "Progress":
+    def at(cls, start: np.ndarray) -> "RunStates":
         return cls(start.copy(), *np.zeros((2, len(start)), np.int64))
 
 
 def follow(
-    advance: Callable[[int], Progress],
+    advance: Callable[[int], RunStates],
     loss: Callable[[int, np.ndarray], float],
     start: np.ndarray,
     descent: Descent,
@@ -40,7 +40,7 @@ def follow(
 
     `at_the_end` is the outcome of a run that takes all its steps.
     """
-    kept = [Progress.at(start), *_snapshots(advance, loss, descent, block)]
+    kept = [RunStates.at(start), *_snapshots(advance, loss, descent, block)]
     outcomes = {RUNNING: at_the_end, CONVERGED: "converged", DIVERGED: "diverged"}
     trajectories = []
     for run, status in enumerate(kept[-1].status):
@@ -63,11 +63,11 @@ class MedianLoss:
 
 
 def _snapshots(
-    advance: Callable[[int], Progress],
+    advance: Callable[[int], RunStates],
     loss: Callable[[int, np.ndarray], float],
     descent: Descent,
     block: int,
-) -> Iterator[Progress]:
+) -> Iterator[RunStates]:
     for first, last in pairwise(descent.times.tolist()):
         for done in range(first, last, block):
             reached = min(done + block, last)
@@ -75,6 +75,6 @@ def _snapshots(
             report_progress("median_loss", reached, MedianLoss(loss, progress.weights))
             if ended := not (progress.status == RUNNING).any():
                 break
-        yield Progress(*(to_numpy(part).copy() for part in progress))
+        yield RunStates(*(to_numpy(part).copy() for part in progress))
         if ended:
             return

@@ -18,14 +18,14 @@ from biaslab.pipeline.snakemake.needs import (
     short_groups,
 )
 from biaslab.pipeline.snakemake.orders import ORDERS, Outline
-from biaslab.pipeline.snakemake.schedule import Schedule
+from biaslab.pipeline.snakemake.schedule import JobSchedule
 from biaslab.pipeline.store.records import read_record
 
 
 class Dispatcher:
     """`workflow` is Snakemake's. `causes` gathers those of the attempts that were tried again."""
 
-    def __init__(self, schedule: Schedule, workflow: Any, say: Callable[[str], object]) -> None:
+    def __init__(self, schedule: JobSchedule, workflow: Any, say: Callable[[str], object]) -> None:
         self._schedule, self._workflow, self._say = schedule, workflow, say
         self._attempts: dict[str, list[Needs]] = {}
         self._given_up: dict[str, str] = {}

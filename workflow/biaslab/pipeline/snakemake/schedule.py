@@ -19,7 +19,7 @@ from biaslab.pipeline.store.planned import PlannedRecords, planned_runs
 _OF_EVERY_STUDY = ("generate", "train", "evaluate", "figure", "report")
 
 
-class Schedule:
+class JobSchedule:
     """`workflow` and `ancient` are Snakemake's. Its DAG exists once input functions are called.
 
     `wanted` holds targets that a workflow which uses this one as a module has asked for.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from biaslab.studies.momentum.config import Momentum
-from biaslab.studies.shared.sweeps.cases import Case, CaseMaker, grid, scalars
+from biaslab.studies.shared.sweeps.cases import CaseMaker, SweepCase, grid, scalars
 
 _KEPT = ("steps", "keep", "keep_early")
 _GD = (*_KEPT, "budget", "learning_rate", "tolerance")
@@ -38,7 +38,7 @@ _DATA = {
 
 def _cases(
     study: Momentum, methods: Sequence[str], labels: dict[str, Any], **changes: Any
-) -> Iterator[Case]:
+) -> Iterator[SweepCase]:
     momentum = labels.get("momentum", study.momentum)
     # These give GD momentum's speed, and momentum's first-order shrinkage.
     factors = {
@@ -52,14 +52,14 @@ def _cases(
         yield from _plain_cases(study, [method], labels, **own)
 
 
-def kernel_to_rich(study: Momentum) -> Iterator[Case]:
+def kernel_to_rich(study: Momentum) -> Iterator[SweepCase]:
     for labels in grid(scale=study.kernel_to_rich.scales):
         # The curvature grows with the scale.
         rate = min(study.kernel_to_rich.learning_rate, 0.005 / labels["scale"])
         yield from _cases(study, ["gd"], labels | {"learning_rate": rate})
 
 
-def prediction(study: Momentum) -> Iterator[Case]:
+def prediction(study: Momentum) -> Iterator[SweepCase]:
     own = study.prediction
     biases = list(dict.fromkeys([1.0, own.bias]))
     for labels in grid(bias=biases, learning_rate=own.gd_learning_rates):
@@ -73,25 +73,25 @@ def prediction(study: Momentum) -> Iterator[Case]:
         yield from _cases(study, ["gradient_flow"], labels, **flow)
 
 
-def rescaled_data(study: Momentum) -> Iterator[Case]:
+def rescaled_data(study: Momentum) -> Iterator[SweepCase]:
     own = study.rescaled_data
     for labels in grid(data_scale=own.data_scales, scale=own.scales):
         yield from _cases(study, [*_COMPARED, "sgd"], labels, **scalars(own))
 
 
-def biased_scale(study: Momentum) -> Iterator[Case]:
+def biased_scale(study: Momentum) -> Iterator[SweepCase]:
     own = study.biased_scale
     for labels in grid(signs=own.signs, scale=own.scales):
         yield from _cases(study, [*_COMPARED, "sgd"], labels, **scalars(own))
 
 
-def biased_start(study: Momentum) -> Iterator[Case]:
+def biased_start(study: Momentum) -> Iterator[SweepCase]:
     own = study.biased_start
     for labels in grid(signs=own.signs, bias=own.biases):
         yield from _cases(study, [*_COMPARED, "sgd"], labels, **scalars(own))
 
 
-def step_and_momentum(study: Momentum) -> Iterator[Case]:
+def step_and_momentum(study: Momentum) -> Iterator[SweepCase]:
     own = study.step_and_momentum
     for labels in grid(learning_rate=own.learning_rates):
         yield from _cases(study, ["gd", "sgd"], labels, **scalars(own))
@@ -99,7 +99,7 @@ def step_and_momentum(study: Momentum) -> Iterator[Case]:
         yield from _cases(study, ["gd_rescaled", *_MOMENTA], labels, **scalars(own))
 
 
-def help_and_harm(study: Momentum) -> Iterator[Case]:
+def help_and_harm(study: Momentum) -> Iterator[SweepCase]:
     own = study.help_and_harm
     for labels in grid(
         data=list(_DATA), learning_rate=sorted({*own.learning_rates, own.judged_at})
@@ -109,7 +109,7 @@ def help_and_harm(study: Momentum) -> Iterator[Case]:
         yield from _cases(study, _COMPARED, labels, input_mean=mean, signs=signs, budget=own.budget)
 
 
-def flows(study: Momentum) -> Iterator[Case]:
+def flows(study: Momentum) -> Iterator[SweepCase]:
     for rate in study.flows.learning_rates:
         steps = max(1, round(study.flows.duration / rate))
         shared: dict[str, Any] = {
@@ -130,6 +130,6 @@ def flows(study: Momentum) -> Iterator[Case]:
                 )
 
 
-def escape(study: Momentum) -> Iterator[Case]:
+def escape(study: Momentum) -> Iterator[SweepCase]:
     for labels in grid(scale=study.escape.scales):
         yield from _cases(study, _COMPARED, labels, **scalars(study.escape), tolerance=None)

@@ -33,7 +33,7 @@ ExperimentName = Literal[
 Law = Literal["two_point", "interval", "alternating"]
 
 
-class Phase(Settings):
+class PhaseDiagram(Settings):
     dimension: Several
     laws: Distinct[Law]
     heterogeneities: Sweep[NonNegative]
@@ -102,7 +102,7 @@ class Sensing(Settings):
     batch_size: Count
     steps: Count
     sampler: Literal["auto", "explicit"]
-    phase: Phase
+    phase: PhaseDiagram
     by_heterogeneity: ByHeterogeneity
     by_step_size: ByStepSize
     by_batch_size: ByBatchSize

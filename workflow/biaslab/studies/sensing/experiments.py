@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from biaslab.studies.sensing.config import Sensing
-from biaslab.studies.shared.sweeps.cases import Case, CaseMaker, grid, scalars
+from biaslab.studies.shared.sweeps.cases import CaseMaker, SweepCase, grid, scalars
 
 _SGDS = ("hetero_sgd", "pooled_sgd")
 _ALL = (*_SGDS, "pooled_gd")
@@ -26,11 +26,11 @@ def _steps(duration: float, labels: dict[str, Any]) -> int:
     return max(1, round(duration / labels["learning_rate"]))
 
 
-def trajectories(study: Sensing) -> Iterator[Case]:
+def trajectories(study: Sensing) -> Iterator[SweepCase]:
     return _cases(study, _ALL, {}, keep=100, keep_from=0)
 
 
-def phase(study: Sensing) -> Iterator[Case]:
+def phase(study: Sensing) -> Iterator[SweepCase]:
     own = study.phase
     for labels in grid(
         law=own.laws,
@@ -44,24 +44,24 @@ def phase(study: Sensing) -> Iterator[Case]:
         )
 
 
-def by_heterogeneity(study: Sensing) -> Iterator[Case]:
+def by_heterogeneity(study: Sensing) -> Iterator[SweepCase]:
     for labels in grid(heterogeneity=study.by_heterogeneity.heterogeneities):
         yield from _cases(study, _SGDS, labels)
 
 
-def by_step_size(study: Sensing) -> Iterator[Case]:
+def by_step_size(study: Sensing) -> Iterator[SweepCase]:
     for labels in grid(learning_rate=study.by_step_size.learning_rates):
         yield from _cases(
             study, _ALL, labels, steps=_steps(study.learning_rate * study.steps, labels)
         )
 
 
-def by_batch_size(study: Sensing) -> Iterator[Case]:
+def by_batch_size(study: Sensing) -> Iterator[SweepCase]:
     for labels in grid(batch_size=study.by_batch_size.batch_sizes):
         yield from _cases(study, _SGDS, labels)
 
 
-def small_batch(study: Sensing) -> Iterator[Case]:
+def small_batch(study: Sensing) -> Iterator[SweepCase]:
     own = study.small_batch
     sizes = {"dimension": own.dimension, "invariant_rank": own.rank, "spurious_rank": own.rank}
     for labels in grid(
@@ -72,7 +72,7 @@ def small_batch(study: Sensing) -> Iterator[Case]:
         yield from _cases(study, _SGDS, labels, **sizes, steps=_steps(own.duration, labels), keep=5)
 
 
-def higher_rank(study: Sensing) -> Iterator[Case]:
+def higher_rank(study: Sensing) -> Iterator[SweepCase]:
     own = study.higher_rank
     for labels in grid(law=own.laws, rank=own.ranks):
         ranks = dict.fromkeys(["invariant_rank", "spurious_rank"], labels["rank"])
@@ -81,7 +81,7 @@ def higher_rank(study: Sensing) -> Iterator[Case]:
         )
 
 
-def conditioning(study: Sensing) -> Iterator[Case]:
+def conditioning(study: Sensing) -> Iterator[SweepCase]:
     own = study.conditioning
     changes = {"invariant_rank": own.rank, "batch_size": own.batch_size, "keep": 40, "keep_from": 0}
     for labels in grid(condition_number=own.condition_numbers):
@@ -89,20 +89,20 @@ def conditioning(study: Sensing) -> Iterator[Case]:
         yield from _cases(study, ["hetero_sgd"], labels, **changes, steps=steps)
 
 
-def overlap(study: Sensing) -> Iterator[Case]:
+def overlap(study: Sensing) -> Iterator[SweepCase]:
     for cosine in study.overlap.cosines:
         labels = {"subspaces": f"cosine {cosine:g}"}
         yield from _cases(study, _SGDS, labels, orthogonal=True, overlap=cosine)
     yield from _cases(study, _SGDS, {"subspaces": "independent"}, orthogonal=False, overlap=0.0)
 
 
-def quadratic(study: Sensing) -> Iterator[Case]:
+def quadratic(study: Sensing) -> Iterator[SweepCase]:
     changes = scalars(study.quadratic) | {"measurement": "quadratic", "keep": 100, "keep_from": 0}
     for labels in grid(centre=[False, True]):
         yield from _cases(study, _SGDS, labels, **changes)
 
 
-def fixed_data(study: Sensing) -> Iterator[Case]:
+def fixed_data(study: Sensing) -> Iterator[SweepCase]:
     changes = {"dimension": study.fixed_data.dimension, "batch_size": None}
     for labels in grid(rows=study.fixed_data.rows):
         yield from _cases(study, ["hetero_sgd", "pooled_gd"], labels, **changes)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from biaslab.studies.shared.sweeps.cases import Case, CaseMaker, grid, scalars
+from biaslab.studies.shared.sweeps.cases import CaseMaker, SweepCase, grid, scalars
 from biaslab.studies.sharpness.config import Sharpness
 from biaslab.theory._flow_time import flow_time
 
@@ -29,7 +29,7 @@ def _steps(time: float, learning_rate: float, **strength: float) -> int:
     return max(1, round(time / flow_time(learning_rate, 1, **strength)))
 
 
-def collapse(study: Sharpness) -> Iterator[Case]:
+def collapse(study: Sharpness) -> Iterator[SweepCase]:
     # The flow is drawn on the clock of label noise, or of 1-SAM where there is no noise.
     strength = {"noise": study.noise} if study.noise else {"radius": study.radius}
     clock = flow_time(study.learning_rate, 1, **strength)
@@ -38,12 +38,12 @@ def collapse(study: Sharpness) -> Iterator[Case]:
     )
 
 
-def small_start(study: Sharpness) -> Iterator[Case]:
+def small_start(study: Sharpness) -> Iterator[SweepCase]:
     for labels in grid(initial_scale=study.small_start.initial_scales):
         yield from _cases(study, ["sgd", "label_noise"], labels)
 
 
-def time_scale(study: Sharpness) -> Iterator[Case]:
+def time_scale(study: Sharpness) -> Iterator[SweepCase]:
     own = study.time_scale
     yield from _cases(
         study, ["flow"], {}, **_WHOLE_RUN, steps=100, time_per_step=own.flow_time / 100
@@ -57,7 +57,7 @@ def time_scale(study: Sharpness) -> Iterator[Case]:
             yield from _cases(study, [method], labels, **_WHOLE_RUN, steps=steps, against="flow")
 
 
-def unequal(study: Sharpness) -> Iterator[Case]:
+def unequal(study: Sharpness) -> Iterator[SweepCase]:
     own = study.unequal
     lengths: dict[str, dict[str, Any]] = {
         "label_noise": {"steps": _steps(own.flow_time, own.learning_rate, noise=own.noise)},
@@ -70,12 +70,12 @@ def unequal(study: Sharpness) -> Iterator[Case]:
             yield from _cases(study, [method], labels, **scalars(own), **length)
 
 
-def weight_decay(study: Sharpness) -> Iterator[Case]:
+def weight_decay(study: Sharpness) -> Iterator[SweepCase]:
     for labels in grid(weight_decay=study.weight_decay.weight_decays):
         yield from _cases(study, ["sgd", "label_noise"], labels, **scalars(study.weight_decay))
 
 
-def stability(study: Sharpness) -> Iterator[Case]:
+def stability(study: Sharpness) -> Iterator[SweepCase]:
     own = study.stability
     for labels in grid(
         label_scale=own.label_scales, weight_decay=own.weight_decays, noise=own.noises
@@ -85,7 +85,7 @@ def stability(study: Sharpness) -> Iterator[Case]:
         )
 
 
-def many_samples(study: Sharpness) -> Iterator[Case]:
+def many_samples(study: Sharpness) -> Iterator[SweepCase]:
     own = study.many_samples
     for labels in grid(samples=own.samples, teacher_neurons=[*own.teachers, 0]):
         # Random labels are U(−1, 1): larger ones cannot be fitted.
@@ -94,7 +94,7 @@ def many_samples(study: Sharpness) -> Iterator[Case]:
         yield from _cases(study, ["sgd", "label_noise"], labels, **changes)
 
 
-def activations(study: Sharpness) -> Iterator[Case]:
+def activations(study: Sharpness) -> Iterator[SweepCase]:
     for labels in grid(activation=study.activations.names):
         # A sum of ReLUs cannot fit a negative label.
         positive = labels["activation"] == "relu"

@@ -15,8 +15,8 @@ from biaslab._numeric import require_counts, require_from_zero, to_numpy
 from biaslab._streams import stream
 from biaslab.data.synthetic.diagonal import DiagonalProblem
 from biaslab.methods.dynamics.batching import Seeds, distinct_seeds, one_or_many, stack
-from biaslab.methods.dynamics.diagonal.state import Rule, State
-from biaslab.methods.dynamics.stepping import COMPILED_BLOCK, TORCH_BLOCK, Progress, follow
+from biaslab.methods.dynamics.diagonal.state import State, UpdateRule
+from biaslab.methods.dynamics.stepping import COMPILED_BLOCK, TORCH_BLOCK, RunStates, follow
 from biaslab.methods.dynamics.trajectory import Descent, DiagonalTrajectory
 
 __all__ = ["diagonal_gd", "diagonal_sgd", "heavy_ball", "nesterov"]
@@ -75,24 +75,24 @@ def _train(
     require_from_zero(momentum=momentum, tolerance=tolerance or 0, below=1)
     rows = len(problems[0].y)
     patience = _CALM_PASSES * math.ceil(rows / (batch_size or rows))
-    rule = Rule(float(descent.learning_rate), float(momentum), float(look_ahead), patience)
+    rule = UpdateRule(float(descent.learning_rate), float(momentum), float(look_ahead), patience)
     bounds = np.array([_bounds(problem, tolerance) for problem in problems])
     seeds, sources = distinct_seeds(seed)
     streams = [stream(each, "batches") for each in seeds]
     steps: Any
     if descent.uses_torch:
-        from biaslab.methods.dynamics.diagonal.torch_steps import TorchSteps
+        from biaslab.methods.dynamics.diagonal.torch_steps import TorchDiagonalSteps
 
-        steps, block = TorchSteps(problems, rule, bounds, descent.device), TORCH_BLOCK
+        steps, block = TorchDiagonalSteps(problems, rule, bounds, descent.device), TORCH_BLOCK
     else:
-        from biaslab.methods.dynamics.diagonal.kernel import CompiledSteps
+        from biaslab.methods.dynamics.diagonal.kernel import CompiledDiagonalSteps
 
         steps, block = (
-            CompiledSteps(problems, rule, bounds, not batch_size),
+            CompiledDiagonalSteps(problems, rule, bounds, not batch_size),
             COMPILED_BLOCK,
         )
 
-    def advance(count: int) -> Progress:
+    def advance(count: int) -> RunStates:
         if batch_size is None:
             steps.take(count, None)
         else:

@@ -1,11 +1,11 @@
-"""Momentum steps of a diagonal linear network, compiled. _diagonal_torch.py is its reference."""
+"""Momentum steps of a diagonal linear network, compiled. torch_steps.py is its reference."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from biaslab.data.synthetic.diagonal import DiagonalProblem
-from biaslab.methods.dynamics.diagonal.state import ESCAPE_LEVEL, Rule, State
+from biaslab.methods.dynamics.diagonal.state import ESCAPE_LEVEL, State, UpdateRule
 from biaslab.methods.dynamics.stepping import CONVERGED, DIVERGED, RUNNING
 from biaslab.methods.kernels.jit import inlined, kernel
 from biaslab.methods.kernels.lanes import (
@@ -20,13 +20,13 @@ from biaslab.methods.kernels.lanes import (
 )
 
 
-class CompiledSteps:
+class CompiledDiagonalSteps:
     """`bounds` has each run's target and limit for the loss."""
 
     def __init__(
         self,
         problems: Sequence[DiagonalProblem],
-        rule: Rule,
+        rule: UpdateRule,
         bounds: np.ndarray,
         full_batch: bool,
     ) -> None:

@@ -8,12 +8,12 @@ import numpy as np
 from biaslab._numeric import Array
 from biaslab.data.synthetic.diagonal import DiagonalProblem
 from biaslab.methods.dynamics.batching import stack
-from biaslab.methods.dynamics.stepping import Progress
+from biaslab.methods.dynamics.stepping import RunStates
 
 ESCAPE_LEVEL = 1e-3
 
 
-class Rule(NamedTuple):
+class UpdateRule(NamedTuple):
     """p ← momentum·p − learning_rate·∇L(w + look_ahead·p), then w ← w + p.
 
     A run has converged once its loss has met its target on `patience` steps in a row.
@@ -48,5 +48,5 @@ class State(NamedTuple):
         return cls(start, np.zeros_like(start), sums, start.min(1), counters, status)
 
     @property
-    def progress(self) -> Progress:
-        return Progress(self.weights, self.counters[:, 0], self.status)
+    def progress(self) -> RunStates:
+        return RunStates(self.weights, self.counters[:, 0], self.status)

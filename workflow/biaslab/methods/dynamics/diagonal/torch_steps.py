@@ -8,16 +8,16 @@ from torch import Tensor
 
 from biaslab.data.synthetic.diagonal import DiagonalProblem
 from biaslab.methods.dynamics.batching import stack
-from biaslab.methods.dynamics.diagonal.state import ESCAPE_LEVEL, Rule, State
+from biaslab.methods.dynamics.diagonal.state import ESCAPE_LEVEL, State, UpdateRule
 from biaslab.methods.dynamics.stepping import CONVERGED, DIVERGED, RUNNING
 from biaslab.models._upload import upload
 
 
-class TorchSteps:
+class TorchDiagonalSteps:
     """`bounds` has each run's target and limit for the loss."""
 
     def __init__(
-        self, problems: Sequence[DiagonalProblem], rule: Rule, bounds: np.ndarray, device: str
+        self, problems: Sequence[DiagonalProblem], rule: UpdateRule, bounds: np.ndarray, device: str
     ) -> None:
         self._x, self._y, self._bounds, self._signs = (
             torch.tensor(array, device=device)

@@ -22,8 +22,8 @@ from biaslab.data.synthetic.sensing import SensingProblem
 from biaslab.methods.dynamics.batching import Seeds, distinct_seeds, one_or_many, seed_list, stack
 from biaslab.methods.dynamics.sensing.batches import Batches, Explicit, Fixed, Population, Streams
 from biaslab.methods.dynamics.sensing.exact import ExactByEnvironment, ExactByProjection
-from biaslab.methods.dynamics.sensing.torch_steps import TorchSteps
-from biaslab.methods.dynamics.stepping import RUNNING, TORCH_BLOCK, Progress, follow
+from biaslab.methods.dynamics.sensing.torch_steps import TorchSensingSteps
+from biaslab.methods.dynamics.stepping import RUNNING, TORCH_BLOCK, RunStates, follow
 from biaslab.methods.dynamics.trajectory import Descent, Trajectory
 
 __all__ = ["hetero_sgd", "pooled_gd", "pooled_sgd"]
@@ -139,16 +139,16 @@ class _Steps:
         has_kernel = type(batches) is ExactByEnvironment and batches.dimension <= _LARGEST_COMPILED
         self._engine: Any
         if has_kernel and not descent.uses_torch:
-            from biaslab.methods.dynamics.sensing.kernel import CompiledSteps
+            from biaslab.methods.dynamics.sensing.kernel import CompiledSensingSteps
 
-            self._engine = CompiledSteps(problems, sources, rate / batches.rows, _LIMIT)
+            self._engine = CompiledSensingSteps(problems, sources, rate / batches.rows, _LIMIT)
             copies = len(distinct)
         else:
-            self._engine = TorchSteps(problems, sources, batches, rate, _LIMIT)
+            self._engine = TorchSensingSteps(problems, sources, batches, rate, _LIMIT)
             copies = len(seeds)
         self._steps_per_draw = max(1, _NUMBERS_PER_DRAW // (batches.numbers_per_step * copies))
 
-    def __call__(self, steps: int) -> Progress:
+    def __call__(self, steps: int) -> RunStates:
         for done in range(0, steps, self._steps_per_draw):
             count = min(self._steps_per_draw, steps - done)
             by_seed = [self._batches.draw(each, self._drawn, count) for each in self._streams]

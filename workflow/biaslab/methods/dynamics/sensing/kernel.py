@@ -7,17 +7,17 @@ import numpy as np
 
 from biaslab.data.synthetic.sensing import SensingProblem
 from biaslab.methods.dynamics.batching import stack
-from biaslab.methods.dynamics.stepping import DIVERGED, RUNNING, Progress
+from biaslab.methods.dynamics.stepping import DIVERGED, RUNNING, RunStates
 from biaslab.methods.kernels.jit import kernel
 
 
-class CompiledSteps:
+class CompiledSensingSteps:
     """`sources` has each run's place among the seeds that draw."""
 
     def __init__(
         self, problems: Sequence[SensingProblem], sources: np.ndarray, *rule: float
     ) -> None:
-        self.progress = Progress.at(stack(problems, "start"))
+        self.progress = RunStates.at(stack(problems, "start"))
         columns = stack(problems, "spurious_basis").mT
         outer = np.ascontiguousarray(columns[..., None] * columns[..., None, :])
         self._constants = (

@@ -9,11 +9,11 @@ from torch import Tensor
 from biaslab.data.synthetic.sensing import SensingProblem
 from biaslab.methods.dynamics.batching import stack
 from biaslab.methods.dynamics.sensing.batches import Batches
-from biaslab.methods.dynamics.stepping import DIVERGED, RUNNING, Progress
+from biaslab.methods.dynamics.stepping import DIVERGED, RUNNING, RunStates
 from biaslab.models._upload import upload
 
 
-class TorchSteps:
+class TorchSensingSteps:
     """`sources` has each run's place among the seeds that draw."""
 
     def __init__(
@@ -28,8 +28,8 @@ class TorchSteps:
         self._device = device = batches.basis.device
         is_shared = sources.max() + 1 < len(sources)
         self._sources = torch.tensor(sources, device=device) if is_shared else None
-        start = Progress.at(stack(problems, "start"))
-        self.progress = Progress(*(torch.tensor(part, device=device) for part in start))
+        start = RunStates.at(stack(problems, "start"))
+        self.progress = RunStates(*(torch.tensor(part, device=device) for part in start))
 
     @torch.inference_mode()
     def take(self, *draws: np.ndarray) -> None:
@@ -43,7 +43,7 @@ class TorchSteps:
         bounded = (path[1:].abs().amax((2, 3)) <= self._limit) & (status == RUNNING)
         good = bounded.cumprod(0).sum(0)
         last = path[good, torch.arange(len(u), device=u.device)]
-        self.progress = Progress(last, taken + good, torch.where(good == steps, RUNNING, DIVERGED))
+        self.progress = RunStates(last, taken + good, torch.where(good == steps, RUNNING, DIVERGED))
 
     def _by_step(self, by_seed: Sequence[np.ndarray]) -> list[Tensor]:
         """Each becomes steps × runs × ..."""

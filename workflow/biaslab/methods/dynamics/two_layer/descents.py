@@ -13,7 +13,7 @@ from biaslab._numeric import require_from_zero
 from biaslab._streams import stream
 from biaslab.data.synthetic.two_layer import TwoLayerProblem
 from biaslab.methods.dynamics.batching import Seeds, distinct_seeds, one_or_many, stack
-from biaslab.methods.dynamics.stepping import COMPILED_BLOCK, TORCH_BLOCK, Progress, follow
+from biaslab.methods.dynamics.stepping import COMPILED_BLOCK, TORCH_BLOCK, RunStates, follow
 from biaslab.methods.dynamics.trajectory import Descent, Trajectory
 
 __all__ = ["label_noise_sgd", "one_sam", "two_layer_sgd"]
@@ -71,17 +71,17 @@ def _train(
     limits = np.array([_limit(problem) for problem in problems])
     seeds, sources = distinct_seeds(seed)
     streams = [stream(each, "samples") for each in seeds]
-    take_steps: Callable[..., Progress]
+    take_steps: Callable[..., RunStates]
     if descent.uses_torch:
-        from biaslab.methods.dynamics.two_layer.torch_steps import TorchSteps
+        from biaslab.methods.dynamics.two_layer.torch_steps import TorchTwoLayerSteps
 
-        take_steps, block = TorchSteps(problems, limits, descent.device), TORCH_BLOCK
+        take_steps, block = TorchTwoLayerSteps(problems, limits, descent.device), TORCH_BLOCK
     else:
-        from biaslab.methods.dynamics.two_layer.kernel import CompiledSteps
+        from biaslab.methods.dynamics.two_layer.kernel import CompiledTwoLayerSteps
 
-        take_steps, block = CompiledSteps(problems, limits, descent.steps), COMPILED_BLOCK
+        take_steps, block = CompiledTwoLayerSteps(problems, limits, descent.steps), COMPILED_BLOCK
 
-    def advance(steps: int) -> Progress:
+    def advance(steps: int) -> RunStates:
         # One draw holds the sample and, in its last bit, the sign of the noise.
         draws = np.array([rng.integers(2 * len(problems[0].y), size=steps) for rng in streams])
         return take_steps(draws, sources, *rule)

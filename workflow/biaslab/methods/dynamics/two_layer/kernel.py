@@ -1,4 +1,4 @@
-"""Single-sample steps of two-layer networks, compiled. _two_layer_torch.py is its reference."""
+"""Single-sample steps of two-layer networks, compiled. torch_steps.py is its reference."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from biaslab.data.synthetic.two_layer import TwoLayerProblem
 from biaslab.methods.dynamics.batching import stack
-from biaslab.methods.dynamics.stepping import DIVERGED, RUNNING, Progress
+from biaslab.methods.dynamics.stepping import DIVERGED, RUNNING, RunStates
 from biaslab.methods.kernels.jit import inlined, kernel
 from biaslab.methods.kernels.lanes import (
     LANES,
@@ -29,11 +29,11 @@ _SINH, _COSH = (
 )
 
 
-class CompiledSteps:
+class CompiledTwoLayerSteps:
     """Neurons lie along the lanes. Those that pad them have a second layer of 0, and never move."""
 
     def __init__(self, problems: Sequence[TwoLayerProblem], limits: np.ndarray, steps: int) -> None:
-        start = Progress.at(stack(problems, "start"))
+        start = RunStates.at(stack(problems, "start"))
         weights = padded(start.weights.mT)
         self._progress = start._replace(weights=weights.mT[:, : start.weights.shape[1]])
         x, second_layer = stack(problems, "x"), padded(stack(problems, "second_layer"))
@@ -50,7 +50,7 @@ class CompiledSteps:
             *_fixed_sizes(steps, *weights.shape[1:]),
         )
 
-    def __call__(self, draws: np.ndarray, sources: np.ndarray, *rule: float) -> Progress:
+    def __call__(self, draws: np.ndarray, sources: np.ndarray, *rule: float) -> RunStates:
         # Unsigned indices need no check for wrapping around.
         take_steps(*self._arguments, draws.view(np.uint64), sources.astype(np.uint64), *rule)
         return self._progress

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from biaslab.data.synthetic.two_layer import TwoLayerProblem
 from biaslab.methods.dynamics.batching import stack
-from biaslab.methods.dynamics.stepping import DIVERGED, RUNNING, Progress
+from biaslab.methods.dynamics.stepping import DIVERGED, RUNNING, RunStates
 from biaslab.models._activations import ACTIVATIONS
 from biaslab.models._upload import upload
 
 
-class TorchSteps:
+class TorchTwoLayerSteps:
     def __init__(
         self, problems: Sequence[TwoLayerProblem], limits: np.ndarray, device: str
     ) -> None:
@@ -23,8 +23,8 @@ class TorchSteps:
         )
         self._activation = ACTIVATIONS[problems[0].activation]
         self._limits = torch.tensor(limits, device=device)
-        start = Progress.at(stack(problems, "start"))
-        self._progress = Progress(*(torch.tensor(part, device=device) for part in start))
+        start = RunStates.at(stack(problems, "start"))
+        self._progress = RunStates(*(torch.tensor(part, device=device) for part in start))
 
     def __call__(
         self,
@@ -34,7 +34,7 @@ class TorchSteps:
         noise: float,
         radius: float,
         weight_decay: float,
-    ) -> Progress:
+    ) -> RunStates:
         weights, taken, status = self._progress
         running = status == RUNNING
         drawn = upload(torch.from_numpy(draws[sources].T), weights.device)
@@ -53,7 +53,7 @@ class TorchSteps:
             moved = (1 - learning_rate * weight_decay) * weights - change[..., None] * x[:, None]
             weights = torch.where(running[:, None, None], moved, weights)
             taken = taken + running
-        self._progress = Progress(weights, taken, torch.where(running, RUNNING, DIVERGED))
+        self._progress = RunStates(weights, taken, torch.where(running, RUNNING, DIVERGED))
         return self._progress
 
     def _residual_and_slopes(self, z: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

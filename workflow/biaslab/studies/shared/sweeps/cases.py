@@ -9,7 +9,7 @@ from biaslab._settings import Settings
 
 
 @dataclass(frozen=True)
-class Case:
+class SweepCase:
     """One run of one method, repeated for every seed.
 
     labels: its columns in metrics.csv.
@@ -39,7 +39,7 @@ class CaseMaker:
 
     def __call__(
         self, study: Settings, methods: Sequence[str], labels: Mapping[str, Any], **changes: Any
-    ) -> Iterator[Case]:
+    ) -> Iterator[SweepCase]:
         """Labels override the study's settings of the same name, and changes override both."""
         settings = {**self.defaults, **scalars(study), **labels, **changes}
         problem = _pick(settings, self.problem)
@@ -47,7 +47,7 @@ class CaseMaker:
             training = _pick(settings, self.training[method])
             shown = _pick(problem | training, self.always_shown)
             shown = {name: value for name, value in shown.items() if value is not None}
-            yield Case(method, {**shown, **labels}, problem, training, settings.get("against"))
+            yield SweepCase(method, {**shown, **labels}, problem, training, settings.get("against"))
 
 
 def scalars(section: Settings) -> dict[str, Any]:

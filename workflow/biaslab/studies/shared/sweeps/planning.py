@@ -6,7 +6,7 @@ from typing import Any
 
 from biaslab.pipeline.plan.outputs import Outputs
 from biaslab.pipeline.plan.spec import Experiment, Plan, Run, Trial
-from biaslab.studies.shared.sweeps.cases import Case, scalars
+from biaslab.studies.shared.sweeps.cases import SweepCase, scalars
 from biaslab.studies.shared.sweeps.columns import pack
 
 _PACKAGE = "biaslab.studies.shared.sweeps"
@@ -20,7 +20,7 @@ class SweepExperiment:
     `problem` replaces the study's.
     """
 
-    cases: Callable[[Any], Iterator[Case]]
+    cases: Callable[[Any], Iterator[SweepCase]]
     question: str
     measure: str
     job: str
@@ -71,7 +71,7 @@ class SweepStudy:
 
     def _evaluations(self, experiment: str, config: Any) -> Iterator[Run]:
         sweep = self.experiments[experiment]
-        grids: dict[str, list[Case]] = {}
+        grids: dict[str, list[SweepCase]] = {}
         for case in sweep.cases(getattr(config, self.name)):
             grids.setdefault(case.method, []).append(case)
         problems = {repr(c.problem): c.problem for cases in grids.values() for c in cases}
@@ -142,7 +142,7 @@ class SweepStudy:
         return ("compiled", "cpu") if wants_kernel else ("torch", config.device)
 
 
-def _train_params(cases: Sequence[Case]) -> dict[str, Any]:
+def _train_params(cases: Sequence[SweepCase]) -> dict[str, Any]:
     return {
         "cases": len(cases),
         "problem": pack([case.problem for case in cases]),
@@ -150,13 +150,15 @@ def _train_params(cases: Sequence[Case]) -> dict[str, Any]:
     }
 
 
-def _evaluate_params(cases: Sequence[Case], grids: Mapping[str, Sequence[Case]]) -> dict[str, Any]:
+def _evaluate_params(
+    cases: Sequence[SweepCase], grids: Mapping[str, Sequence[SweepCase]]
+) -> dict[str, Any]:
     params = {"cases": len(cases), "labels": pack([case.labels for case in cases])}
     if cases[0].against:
         params["against"] = pack([_counterpart(case, grids[str(case.against)]) for case in cases])
     return params
 
 
-def _counterpart(case: Case, others: Sequence[Case]) -> dict[str, Any]:
+def _counterpart(case: SweepCase, others: Sequence[SweepCase]) -> dict[str, Any]:
     index = [other.labels.items() <= case.labels.items() for other in others].index(True)
     return {"method": case.against, "case": index}
