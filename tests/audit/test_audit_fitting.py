@@ -91,18 +91,20 @@ def test_the_offset_moves_the_boundary_between_the_two_worst_groups():
     """Unit Gaussians at −3, −0.6 | 1.4, 3 have their best worst group, Φ(1), at 0.4."""
     groups = np.repeat(np.arange(4), 3000)
     x = np.array([-3, -0.6, 1.4, 3])[groups] + np.tile(norm.ppf((np.arange(3000) + 0.5) / 3000), 4)
-    judge = HeldOutRows(groups // 2, groups, seed=0)
-    scores = as_two_columns(x[judge.rows])
-    offset, _ = judge.best_offset(scores)
+    held_out = HeldOutRows(groups // 2, groups, seed=0)
+    scores = as_two_columns(x[held_out.rows])
+    offset, _ = held_out.best_offset(scores)
     assert offset[0] - offset[1] == pytest.approx(0.4, abs=0.03)
-    assert judge.worst_group_accuracy(scores + offset) == pytest.approx(norm.cdf(1), abs=0.01)
+    assert held_out.worst_group_accuracy(scores + offset) == pytest.approx(norm.cdf(1), abs=0.01)
 
 
 def test_sharpness_recovers_the_true_log_odds():
     y = np.repeat([0, 1], 2000)
     x = 2 * y - 1 + np.tile(norm.ppf((np.arange(2000) + 0.5) / 2000), 2)
-    judge = HeldOutRows(y, y, seed=0)
-    assert judge.sharpness(as_two_columns(x[judge.rows])) == pytest.approx(2, abs=0.02)
+    held_out = HeldOutRows(y, y, seed=0)
+    assert held_out.inverse_temperature(as_two_columns(x[held_out.rows])) == pytest.approx(
+        2, abs=0.02
+    )
 
 
 def worst_groups(fitted, inputs, y, attribute):

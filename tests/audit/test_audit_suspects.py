@@ -86,11 +86,14 @@ def test_traces_of_recording_and_their_site_are_named(rng):
 
 def test_the_failing_slice_comes_first_with_its_own_counts(rng):
     table = pd.DataFrame({"age": np.arange(2000.0) % 100, "town": rng.choice([*"pqr"], 2000)})
-    y, judged = rng.integers(2, size=2000), np.arange(2000) < 1500
+    y, held_out = rng.integers(2, size=2000), np.arange(2000) < 1500
     weak = (table["age"] >= 75).to_numpy() & (y == 1)
     correct = rng.random(2000) < np.where(weak, 0.3, 0.9)
-    (found,) = failing_slices(table, y, correct, judged)
+    (found,) = failing_slices(table, y, correct, held_out)
     assert (found.column, found.value, found.label) == ("age", "75 to 99", 1)
     assert (found.members == weak).all()
-    assert (found.count, found.accuracy) == ((weak & judged).sum(), correct[weak & judged].mean())
-    assert failing_slices(table, y, rng.permutation(correct), judged) == []
+    assert (found.count, found.accuracy) == (
+        (weak & held_out).sum(),
+        correct[weak & held_out].mean(),
+    )
+    assert failing_slices(table, y, rng.permutation(correct), held_out) == []

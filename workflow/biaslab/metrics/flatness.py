@@ -19,16 +19,16 @@ __all__ = [
 
 def sharpness(problem: TwoLayerProblem, weights: Any) -> float:
     """S = (1/n) Σᵢ ‖∇f(xᵢ)‖²: the trace of the loss's Hessian wherever the loss is zero."""
-    slopes = ACTIVATIONS[problem.activation].first(_features(problem, weights))
-    return float(np.mean(problem.second_layer**2 @ slopes**2 * np.square(problem.x).sum(1)))
+    derivatives = ACTIVATIONS[problem.activation].first(_features(problem, weights))
+    return float(np.mean(problem.second_layer**2 @ derivatives**2 * np.square(problem.x).sum(1)))
 
 
 def hessian_trace(problem: TwoLayerProblem, weights: Any) -> float:
     """The trace at any loss: S plus the residuals' term."""
-    bends = problem.second_layer @ ACTIVATIONS[problem.activation].second(
+    curvatures = problem.second_layer @ ACTIVATIONS[problem.activation].second(
         _features(problem, weights)
     )
-    off_manifold = np.mean(problem.residuals(weights) * bends * np.square(problem.x).sum(1))
+    off_manifold = np.mean(problem.residuals(weights) * curvatures * np.square(problem.x).sum(1))
     return sharpness(problem, weights) + float(off_manifold)
 
 

@@ -54,6 +54,6 @@ def two_patch_output(filters: Tensor, x: Tensor, activation: str) -> Tensor:
 
 
 def bit_strengths(filters: Tensor, activation: str) -> Tensor:
-    """(γ_inv, γ_spu): the output's slope in each bit, averaged over the four sign patterns."""
+    """(γ_inv, γ_spu): the output's derivative in each bit, averaged over the four sign patterns."""
     signs = filters.new_tensor([[1, 1], [1, -1], [-1, 1], [-1, -1]])
     return two_patch_output(filters[..., :2], signs[:, None], activation) @ signs / 4

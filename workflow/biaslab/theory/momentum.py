@@ -42,8 +42,8 @@ def entropy_offset(
     """
     start = problem.predictor(problem.start) / (2 * problem.scale)
     gradient = problem.residuals(problem.start) @ problem.x / len(problem.y)
-    push = 4 * inertia(learning_rate, momentum, nesterov=nesterov) * gradient / (1 - momentum)
-    return np.arcsinh(start + push * np.hypot(1, start)) / 4
+    shift = 4 * inertia(learning_rate, momentum, nesterov=nesterov) * gradient / (1 - momentum)
+    return np.arcsinh(start + shift * np.hypot(1, start)) / 4
 
 
 def escape_steps_per_decade(
@@ -56,7 +56,7 @@ def escape_steps_per_decade(
     """
     require_positive(learning_rate=learning_rate)
     require_from_zero(momentum=momentum, below=1)
-    pull = 2 * learning_rate * abs(problem.y @ problem.x).max() / len(problem.y)
-    ahead = momentum * pull if nesterov else 0
-    growth = np.roots([1, -(1 + momentum + pull + ahead), momentum + ahead]).real.max()
-    return float(np.log(10) / (2 * np.log(growth))) if pull else np.inf
+    a = 2 * learning_rate * abs(problem.y @ problem.x).max() / len(problem.y)
+    ahead = momentum * a if nesterov else 0
+    growth = np.roots([1, -(1 + momentum + a + ahead), momentum + ahead]).real.max()
+    return float(np.log(10) / (2 * np.log(growth))) if a else np.inf

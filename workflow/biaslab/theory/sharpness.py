@@ -72,9 +72,9 @@ def collapse_stability(
 
 def largest_stable_step(problem: TwoLayerProblem, weights: np.ndarray) -> float:
     """2/max ‖∇f(xᵢ)‖², roughly the η beyond which SGD blows up here. It holds for any problem."""
-    slopes = ACTIVATIONS[problem.activation].first(problem.features(weights))
-    steepest = (problem.second_layer**2 @ slopes**2 * np.square(problem.x).sum(1)).max()
-    return float(2 / steepest) if steepest else np.inf
+    derivatives = ACTIVATIONS[problem.activation].first(problem.features(weights))
+    largest = (problem.second_layer**2 @ derivatives**2 * np.square(problem.x).sum(1)).max()
+    return float(2 / largest) if largest else np.inf
 
 
 def _checked(problem: TwoLayerProblem) -> Activation:

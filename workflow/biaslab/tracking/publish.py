@@ -59,7 +59,7 @@ def _publish(manifest: Manifest, records: Records, uri: str) -> int:
     # An audit publishes only itself, and the studies' runs are still there.
     is_partial = all(study.get("standalone") for study in manifest["studies"].values())
     links = published.published_links(uri) if is_partial else {}
-    added, witness = 0, None
+    added, sentinel = 0, None
     with sole_writer(uri):
         published.mark_unpublished()
         client = open_client(uri)
@@ -73,8 +73,9 @@ def _publish(manifest: Manifest, records: Records, uri: str) -> int:
                 publisher = Publisher(writer, owner_id(uri), published.take_memory(uri, name))
                 added += publisher.publish(entries)
                 published.keep_memory(uri, name, publisher.memory)
-                links[name], witness = runs_link(experiment), publisher.memory["witness"] or witness
-        published.mark_published(manifest, records, links, witness)
+                links[name] = runs_link(experiment)
+                sentinel = publisher.memory[published.SENTINEL] or sentinel
+        published.mark_published(manifest, records, links, sentinel)
     return added
 
 

@@ -17,24 +17,26 @@ from biaslab.tracking.manifest import Manifest, configured_uri
 
 _PUBLISHED = STATE / "published.json"
 _MEMORIES = STATE / "published"
+# The key under which these files hold the sentinel run.
+SENTINEL = "witness"
 
 
 def is_published(manifest: Manifest, records: Records) -> bool:
     published = read_json(_PUBLISHED) or {}
     return published.get("fingerprint") == _fingerprint(manifest, records) and _still_has(
-        resolve_uri(configured_uri(manifest)), published.get("witness")
+        resolve_uri(configured_uri(manifest)), published.get(SENTINEL)
     )
 
 
 def mark_published(
-    manifest: Manifest, records: Records, links: Mapping[str, str], witness: str | None
+    manifest: Manifest, records: Records, links: Mapping[str, str], sentinel: str | None
 ) -> None:
-    """`witness` is a run with artifacts. If it goes, the store is taken to have been replaced."""
+    """`sentinel` is a run with artifacts. If it goes, the store is taken to have been replaced."""
     published = {
         "fingerprint": _fingerprint(manifest, records),
         "uri": digest(resolve_uri(configured_uri(manifest))),
         "links": links,
-        "witness": witness,
+        SENTINEL: sentinel,
     }
     write_json(_PUBLISHED, published)
 
@@ -69,15 +71,15 @@ def keep_memory(uri: str, experiment: str, memory: Mapping[str, Any]) -> None:
     write_json(_MEMORIES / f"{experiment}.json", {**memory, "uri": digest(uri)}, indent=None)
 
 
-def _still_has(uri: str, witness: str | None) -> bool:
+def _still_has(uri: str, sentinel: str | None) -> bool:
     database = sqlite_file(uri)
     if database is None:
-        return not (witness and is_http(uri) and server.has_lost(uri, witness))
-    if not (witness and database.is_file()):
+        return not (sentinel and is_http(uri) and server.has_lost(uri, sentinel))
+    if not (sentinel and database.is_file()):
         return database.is_file()
     try:
         with closing(sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)) as db:
-            return bool(db.execute("SELECT 1 FROM runs WHERE run_uuid = ?", [witness]).fetchone())
+            return bool(db.execute("SELECT 1 FROM runs WHERE run_uuid = ?", [sentinel]).fetchone())
     except sqlite3.Error:
         return False
 

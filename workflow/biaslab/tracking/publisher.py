@@ -16,6 +16,7 @@ from biaslab.tracking.contents import log_artifacts, log_values, span
 from biaslab.tracking.entries import Entry
 from biaslab.tracking.keys import mlflow_key
 from biaslab.tracking.live import is_open
+from biaslab.tracking.published import SENTINEL
 from biaslab.tracking.tags import DESCRIPTION, IDENTITY, OWNER, SOURCE_TAGS
 from biaslab.tracking.writers import Writer, local_folder
 
@@ -73,16 +74,16 @@ class Publisher:
         self.memory = {
             "runs": {identity: self._seen[identity] for identity in wanted},
             "owner": self._owner,
-            "witness": with_files[-1] if with_files else None,
+            SENTINEL: with_files[-1] if with_files else None,
         }
         return len(new)
 
     def _is_intact(self, memory: Mapping[str, Any]) -> bool:
-        """A store that was replaced or lost its artifacts has lost the witness's."""
+        """A store that was replaced or lost its artifacts has lost those of the sentinel run."""
         if memory.get("owner") != self._owner:
             return False
         try:
-            return bool(memory.get("witness") and self._client.list_artifacts(memory["witness"]))
+            return bool(memory.get(SENTINEL) and self._client.list_artifacts(memory[SENTINEL]))
         except MlflowException:
             return False
 

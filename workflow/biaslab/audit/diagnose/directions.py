@@ -81,13 +81,13 @@ class Space:
         rows = np.flatnonzero(~self._test)
         order = rows[np.argsort((self._known @ direction).numpy(), kind="stable")]
         loadings = np.argsort(self._basis @ direction.numpy(), kind="stable")
-        pull = direction @ self._heads[method][0]
+        logits = direction @ self._heads[method][0]
         return {
             "source": source,
             "shares": {name: self._share(name, direction) for name in self._heads},
             "ends": [
                 {
-                    "favours": int((sign * pull).argmax()),
+                    "favours": int((sign * logits).argmax()),
                     "rows": order[::-sign][:_ROWS_PER_END].tolist(),
                     "words": [words[i] for i in loadings[::-sign][:_WORDS_PER_END]]
                     if words

@@ -64,11 +64,11 @@ class _Evaluation:
         test_design = self._design.take(np.flatnonzero(self._test))
         self.predictions = {n: scorer(test_design).argmax(1) for n, scorer in self._scorers.items()}
         # The first model's predictions for the rows that it did not learn from.
-        self._answers, self._judged = np.full(len(about), -1), ~self._test
+        self._answers, self._held_out = np.full(len(about), -1), ~self._test
         self._answers[~self._test] = np.load(task.inputs["models"].folder / "held_out.npy")
         if "existing" in about:
             self.before, self._answers = "existing", about["existing"].to_numpy()
-            self._judged = (about["unseen"].to_numpy() | self._test) & (self._answers != -2)
+            self._held_out = (about["unseen"].to_numpy() | self._test) & (self._answers != -2)
             self.predictions = {"existing": self._answers[self._test], **self.predictions}
 
     @cached_property
@@ -77,7 +77,7 @@ class _Evaluation:
         if self._task.params["kind"] != "table":
             table = pd.concat([table, self._clusters()], axis=1)
         kinds = load_schema(self._task).kinds
-        return failing_slices(table, self._y, self._answers == self._y, self._judged, kinds)
+        return failing_slices(table, self._y, self._answers == self._y, self._held_out, kinds)
 
     def describe(self, found: Slice) -> dict[str, Any]:
         tested = found.members[self._test]
@@ -94,7 +94,7 @@ class _Evaluation:
         }
 
     def mistakes(self, members: np.ndarray) -> list[int]:
-        wrong = np.flatnonzero(members & self._judged & (self._answers != self._y))
+        wrong = np.flatnonzero(members & self._held_out & (self._answers != self._y))
         return stream(self._seed, "examples").permutation(wrong)[:_EXAMPLES].tolist()
 
     def table_findings(self) -> dict[str, Any]:

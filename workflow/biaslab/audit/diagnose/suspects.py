@@ -65,7 +65,7 @@ def examine(table: pd.DataFrame, y: np.ndarray, units: np.ndarray, seed: int) ->
 
 
 def _dominant(reliance: Reliance, rows: int) -> int | None:
-    """A table's only column dominates nothing. Few rows need wider leads, to rule out luck."""
+    """A table's only column dominates nothing. Few rows need wider leads, to rule out chance."""
     if len(reliance.lost) < 2 or reliance.auc < max(_LEAST_AUC, 0.5 + 2.5 / rows**0.5):
         return None
     first, second = sorted(reliance.lost, key=lambda column: -reliance.lost[column])[:2]

@@ -15,7 +15,7 @@ _LARGEST_OFFSET = 0.3
 
 
 class HeldOutRows:
-    """Plain worst-group accuracy jumps with single rows, and rewards luck in small groups. So rows
+    """Plain worst-group accuracy jumps with single rows, and is noisy in small groups. So rows
     near the boundary count in part, and the minimum is averaged over each group's sampling error.
     """
 
@@ -33,14 +33,14 @@ class HeldOutRows:
         self._y = y[self.rows]
         self._class_of = np.array([y[rows[0]] for rows in members])
         draws = rng.standard_normal((128, len(members)))
-        self._luck = np.concatenate([draws, -draws])
+        self._noise = np.concatenate([draws, -draws])
 
     def spread(self, scores: np.ndarray) -> float:
         """The root mean square of the margins. All methods take the scores of `rows`."""
         return float(np.average(self._margins(scores) ** 2, weights=self._weights) ** 0.5) or 1.0
 
-    def merit(self, scores: np.ndarray) -> float:
-        return float(self._plausible(scores, self.spread(scores)).min(1).mean())
+    def smoothed_accuracy(self, scores: np.ndarray) -> float:
+        return float(self._sampled_accuracies(scores, self.spread(scores)).min(1).mean())
 
     def worst_group_accuracy(self, scores: np.ndarray) -> float:
         return float((np.bincount(self._groups, scores.argmax(1) == self._y) / self._sizes).min())
@@ -48,21 +48,24 @@ class HeldOutRows:
     def best_offset(self, scores: np.ndarray) -> tuple[np.ndarray, float]:
         """Raise the classes whose worst group is behind, in steps that halve on each overshoot."""
         spread, classes = self.spread(scores), scores.shape[1]
-        judged, starts = np.unique(self._class_of, return_index=True)
-        offset, steps = np.zeros(classes), np.full(len(judged), _LARGEST_OFFSET / 3 * spread)
-        best, last = (offset.copy(), -np.inf), np.zeros(len(judged))
+        present, starts = np.unique(self._class_of, return_index=True)
+        offset, steps = np.zeros(classes), np.full(len(present), _LARGEST_OFFSET / 3 * spread)
+        best, last = (offset.copy(), -np.inf), np.zeros(len(present))
         for _ in range(12):
-            plausible = self._plausible(scores + offset, spread)
-            if (merit := float(plausible.min(1).mean())) > best[1]:
-                best = offset.copy(), merit
-            worst = np.minimum.reduceat(plausible, starts, axis=1).mean(0)
-            pull = np.sign(worst.mean() - worst)
-            steps[pull * last < 0] /= 2
-            offset[judged] += pull * steps
-            offset, last = offset.clip(-_LARGEST_OFFSET * spread, _LARGEST_OFFSET * spread), pull
+            sampled = self._sampled_accuracies(scores + offset, spread)
+            if (accuracy := float(sampled.min(1).mean())) > best[1]:
+                best = offset.copy(), accuracy
+            worst = np.minimum.reduceat(sampled, starts, axis=1).mean(0)
+            direction = np.sign(worst.mean() - worst)
+            steps[direction * last < 0] /= 2
+            offset[present] += direction * steps
+            offset, last = (
+                offset.clip(-_LARGEST_OFFSET * spread, _LARGEST_OFFSET * spread),
+                direction,
+            )
         return best
 
-    def sharpness(self, scores: np.ndarray) -> float:
+    def inverse_temperature(self, scores: np.ndarray) -> float:
         """The factor that makes the scores' softmax the best probabilities for equal groups."""
         scaled, rows = scores / self.spread(scores), np.arange(len(scores))
 
@@ -76,9 +79,9 @@ class HeldOutRows:
         others[rows, self._y] = -np.inf
         return scores[rows, self._y] - others.max(1)
 
-    def _plausible(self, scores: np.ndarray, spread: float) -> np.ndarray:
+    def _sampled_accuracies(self, scores: np.ndarray, spread: float) -> np.ndarray:
         """Draws × groups of accuracies that the rows could have come from."""
         credit = expit(self._margins(scores) / (_SOFTNESS * spread))
         accuracy = np.bincount(self._groups, credit) / self._sizes
         error = np.sqrt(np.maximum(accuracy * (1 - accuracy), 0.05) / self._sizes)
-        return accuracy + self._luck * error
+        return accuracy + self._noise * error

@@ -19,17 +19,17 @@ _CLOSE = 0.03
 
 @dataclass(frozen=True)
 class Blend:
-    """Σ factor · fit + offset, with the judge's `merit` of it."""
+    """Σ factor · fit + offset, with its smoothed worst-group accuracy on held-out rows."""
 
     parts: Mapping[Recipe, float]
     offset: np.ndarray
-    merit: float
+    accuracy: float
 
 
 class Comparison:
     def __init__(self, candidates: Candidates) -> None:
         self._candidates = candidates
-        self._judge = HeldOutRows(candidates.y, candidates.groups, candidates.seed)
+        self._held_out = HeldOutRows(candidates.y, candidates.groups, candidates.seed)
 
     def controls(self) -> dict[str, Blend]:
         """ERM and class balance, each tuned as someone would who knew of no groups."""
@@ -45,7 +45,7 @@ class Comparison:
         close = self._close_to_the_best(b for blends in families.values() for b in blends)
         parts: dict[Recipe, float] = {}
         for blend in close:
-            spread = self._judge.spread(self._judged(blend.parts))
+            spread = self._held_out.spread(self._summed(blend.parts))
             for recipe, factor in blend.parts.items():
                 parts[recipe] = parts.get(recipe, 0) + factor / spread
         return best | {"average": self._tuned(parts)}
@@ -56,7 +56,7 @@ class Comparison:
     def scorer(self, blend: Blend) -> Scorer:
         """Refitted on all rows, and scaled so that its softmax gives probabilities."""
         is_single_fit = len(blend.parts) == 1 and not blend.offset.any()
-        scale = 1 if is_single_fit else self._judge.sharpness(self._scores(blend))
+        scale = 1 if is_single_fit else self._held_out.inverse_temperature(self._scores(blend))
         parts = [(scale * f, self._candidates.final(recipe)) for recipe, f in blend.parts.items()]
         return combine(parts, scale * blend.offset)
 
@@ -67,8 +67,8 @@ class Comparison:
     def describe(self, blend: Blend) -> dict[str, Any]:
         return {
             "fits": [str(recipe) for recipe in blend.parts if blend.parts[recipe] > 0],
-            "validation_merit": blend.merit,
-            "validation_worst_group_accuracy": self._judge.worst_group_accuracy(
+            "validation_merit": blend.accuracy,
+            "validation_worst_group_accuracy": self._held_out.worst_group_accuracy(
                 self._scores(blend)
             ),
         }
@@ -80,18 +80,19 @@ class Comparison:
             return float((candidates.held_out(recipe).argmax(1) == candidates.y) @ weights)
 
         parts = {max(candidates.linear(balance) + candidates.trees(balance), key=accuracy): 1.0}
-        return Blend(parts, np.zeros(candidates.classes), self._judge.merit(self._judged(parts)))
+        smoothed = self._held_out.smoothed_accuracy(self._summed(parts))
+        return Blend(parts, np.zeros(candidates.classes), smoothed)
 
     def _families(self) -> Iterator[tuple[str, Iterable[Blend]]]:
         candidates = self._candidates
         learners: dict[str, Callable[..., list[Recipe]]] = {"linear": candidates.linear}
-        if self._judge.smallest >= FEWEST_ROWS_FOR_TREES:
+        if self._held_out.smallest >= FEWEST_ROWS_FOR_TREES:
             learners["trees"] = candidates.trees
         for prefix in ("reweighted", "blind") if candidates.can_hide else ("reweighted",):
             for learner, recipes in learners.items():
                 found = recipes("groups", blind=prefix == "blind")
                 yield f"{prefix}_{learner}", [self._tuned({recipe: 1}) for recipe in found]
-        if candidates.features > self._judge.smallest:
+        if candidates.features > self._held_out.smallest:
             yield "contrast", self._contrasts()
 
     def _contrasts(self) -> Iterator[Blend]:
@@ -100,33 +101,33 @@ class Comparison:
         """
         for recipe in self._candidates.linear("groups"):
             pair = recipe, replace(recipe, balance="classes")
-            own, other = (1 / self._judge.spread(self._judged({each: 1})) for each in pair)
+            own, other = (1 / self._held_out.spread(self._summed({each: 1})) for each in pair)
             for share in _CONTRASTS:
                 yield self._tuned({pair[0]: own, pair[1]: -share * other})
 
     def _close_to_the_best(self, blends: Iterable[Blend]) -> list[Blend]:
         """At most one for each group-balanced fit."""
         distinct: dict[Recipe, Blend] = {}
-        for blend in sorted(blends, key=lambda each: -each.merit):
+        for blend in sorted(blends, key=lambda each: -each.accuracy):
             distinct.setdefault(next(iter(blend.parts)), blend)
         leaders = list(distinct.values())[:_AVERAGED]
-        return [blend for blend in leaders if blend.merit > leaders[0].merit - _CLOSE]
+        return [blend for blend in leaders if blend.accuracy > leaders[0].accuracy - _CLOSE]
 
     def _tuned(self, parts: Mapping[Recipe, float]) -> Blend:
-        return Blend(parts, *self._judge.best_offset(self._judged(parts)))
+        return Blend(parts, *self._held_out.best_offset(self._summed(parts)))
 
     def _scores(self, blend: Blend) -> np.ndarray:
-        return self._judged(blend.parts) + blend.offset
+        return self._summed(blend.parts) + blend.offset
 
-    def _judged(self, parts: Mapping[Recipe, float]) -> np.ndarray:
-        rows = self._judge.rows
+    def _summed(self, parts: Mapping[Recipe, float]) -> np.ndarray:
+        rows = self._held_out.rows
         return np.sum([f * self._candidates.held_out(r)[rows] for r, f in parts.items()], 0)
 
 
 def choose(blends: Mapping[str, Blend]) -> str:
     """The best on validation rows. Among equals, the first, which is the simplest."""
-    return max(blends, key=lambda name: round(blends[name].merit, 6))
+    return max(blends, key=lambda name: round(blends[name].accuracy, 6))
 
 
 def _best(blends: Iterable[Blend]) -> Blend:
-    return max(blends, key=lambda blend: blend.merit)
+    return max(blends, key=lambda blend: blend.accuracy)

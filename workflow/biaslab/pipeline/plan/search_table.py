@@ -60,7 +60,7 @@ def _is_best(rows: pd.DataFrame, trial: list[str], best: Mapping[str, Any], key:
     scores = _validation_scores(rows, best, key)
     seeds = rows.groupby("_trial")["seed"].nunique(dropna=False)
     means = scores.groupby(["_trial", "point"])["value"].agg(["mean", "count"]).reset_index()
-    # A point that lacks a seed's score, as when it diverged, would be judged on its lucky seeds.
+    # A point that lacks a seed's score, as when it diverged, would be ranked by the rest alone.
     whole = means[means["count"] == means["_trial"].map(seeds)]
     ranked = whole.sort_values("mean", ascending=best["goal"] == "min", kind="stable")
     return rows["point"] == rows["_trial"].map(ranked.groupby("_trial")["point"].first())

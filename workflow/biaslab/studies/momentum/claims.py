@@ -36,7 +36,7 @@ _MAY_LACK = [
 
 
 def claims(task: Task) -> None:
-    judges = {
+    by_experiment = {
         "kernel_to_rich": _kernel_to_rich,
         "prediction": _prediction,
         "rescaled_data": _rescaled_data,
@@ -45,7 +45,7 @@ def claims(task: Task) -> None:
         "flows": _flows,
         "escape": _escape,
     }
-    judge_experiments(task, judges, _MAY_LACK)
+    judge_experiments(task, by_experiment, _MAY_LACK)
 
 
 def _kernel_to_rich(runs: pd.DataFrame) -> Iterator[Judgement]:

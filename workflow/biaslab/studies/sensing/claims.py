@@ -26,7 +26,7 @@ _MAY_LACK = [
 
 
 def claims(task: Task) -> None:
-    judges = {
+    by_experiment = {
         "trajectories": _trajectories,
         "phase": _phase,
         "by_heterogeneity": _heterogeneity,
@@ -38,7 +38,7 @@ def claims(task: Task) -> None:
         "overlap": _overlap,
         "quadratic": _quadratic,
     }
-    judge_experiments(task, judges, _MAY_LACK)
+    judge_experiments(task, by_experiment, _MAY_LACK)
 
 
 def _best(error: str, norm: str) -> Callable[[pd.DataFrame], float]:

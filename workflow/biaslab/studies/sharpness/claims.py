@@ -28,7 +28,7 @@ _MAY_LACK = [
 
 
 def claims(task: Task) -> None:
-    judges = {
+    by_experiment = {
         "collapse": _collapse,
         "small_start": _small_start,
         "time_scale": _time_scale,
@@ -38,7 +38,7 @@ def claims(task: Task) -> None:
         "many_samples": _many_samples,
         "activations": _activations,
     }
-    judge_experiments(task, judges, _MAY_LACK)
+    judge_experiments(task, by_experiment, _MAY_LACK)
 
 
 def _collapse(runs: pd.DataFrame) -> Iterator[Judgement]:

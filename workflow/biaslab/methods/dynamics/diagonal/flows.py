@@ -96,5 +96,5 @@ def _accelerate(mass: float, momentum: float, state: Array, x: Array, y: Array) 
 
 def _gradient(weights: Array, x: Array, y: Array) -> Array:
     u, v = weights[..., :1, :], weights[..., 1:, :]
-    pull = ((u * u - v * v) @ x.mT - y[..., None, :]) @ x * (2 / y.shape[-1])
-    return namespace(weights).concatenate([pull * u, -pull * v], -2)
+    in_theta = ((u * u - v * v) @ x.mT - y[..., None, :]) @ x * (2 / y.shape[-1])
+    return namespace(weights).concatenate([in_theta * u, -in_theta * v], -2)

@@ -140,11 +140,11 @@ def take_steps(
             gradient = load(sums, (j,)) * (1 / size)
             store(sums, (j,), zero)
             store(gradient_squares, (j,), load(gradient_squares, (j,)) + gradient * gradient)
-            pull = 2 * learning_rate * gradient
+            factor = 2 * learning_rate * gradient
             u, du = load(weights, (0, j)), load(velocity, (0, j))
             v, dv = load(weights, (1, j)), load(velocity, (1, j))
-            du = momentum * du - pull * (u + look_ahead * du)
-            dv = momentum * dv + pull * (v + look_ahead * dv)
+            du = momentum * du - factor * (u + look_ahead * du)
+            dv = momentum * dv + factor * (v + look_ahead * dv)
             u, v = u + du, v + dv
             store(weights, (0, j), u)
             store(weights, (1, j), v)

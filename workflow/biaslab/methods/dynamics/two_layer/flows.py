@@ -32,7 +32,7 @@ def two_layer_gradient_flow(
 
     if problems[0].activation == "relu":
         raise ValueError("Flows need a smooth activation, which relu is not. Use two_layer_sgd.")
-    field = partial(_downhill, ACTIVATIONS[problems[0].activation])
+    field = partial(_negative_gradient, ACTIVATIONS[problems[0].activation])
     constants = [stack(problems, name) for name in ("x", "y", "second_layer")]
 
     def fits(run: int, weights: np.ndarray) -> bool:
@@ -98,7 +98,9 @@ def _slide(problems: _Problems, flow: Flow) -> list[Trajectory]:
     ]
 
 
-def _downhill(phi: Activation, weights: Array, x: Array, y: Array, second_layer: Array) -> Array:
+def _negative_gradient(
+    phi: Activation, weights: Array, x: Array, y: Array, second_layer: Array
+) -> Array:
     z, a = weights @ x.mT, second_layer[..., None]
     residuals = (a * phi.value(z)).sum(-2) - y
     return -(a * phi.first(z) * residuals[..., None, :]) @ x / y.shape[-1]
@@ -107,12 +109,12 @@ def _downhill(phi: Activation, weights: Array, x: Array, y: Array, second_layer:
 def _flatter(phi: Activation, z: Array, gram: Array, y: Array, second_layer: Array) -> Array:
     """dZ/dτ. The Lagrange multipliers, one per sample, make the residuals decay."""
     a = second_layer[..., None]
-    slopes, residuals = a * phi.first(z), (a * phi.value(z)).sum(-2) - y
+    jacobian, residuals = a * phi.first(z), (a * phi.value(z)).sum(-2) - y
     lengths = gram.diagonal(0, -2, -1)[..., None, :]
-    uphill = 2 / y.shape[-1] * lengths * a * slopes * phi.second(z)
-    drift = (slopes * (uphill @ gram)).sum(-2) - _RESTORING_RATE * residuals
-    multipliers = _solve((slopes.mT @ slopes) * gram, drift[..., None])
-    return (slopes * multipliers.mT - uphill) @ gram
+    gradient = 2 / y.shape[-1] * lengths * a * jacobian * phi.second(z)
+    drift = (jacobian * (gradient @ gram)).sum(-2) - _RESTORING_RATE * residuals
+    multipliers = _solve((jacobian.mT @ jacobian) * gram, drift[..., None])
+    return (jacobian * multipliers.mT - gradient) @ gram
 
 
 def _solve(matrix: Array, right: Array) -> Array:

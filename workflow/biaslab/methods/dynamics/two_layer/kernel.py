@@ -95,7 +95,7 @@ def take_steps(
     taken: np.ndarray,
     status: np.ndarray,
     z: np.ndarray,
-    slopes: np.ndarray,
+    gradients: np.ndarray,
     residuals: np.ndarray,
     x: np.ndarray,
     input_squares: np.ndarray,
@@ -119,7 +119,7 @@ def take_steps(
     runs, samples = y.shape
     dimension, width = len(fixed_dimension) or x.shape[2], len(fixed_width) or z.shape[1]
     weights, x = shaped(weights, (runs, dimension, width)), shaped(x, (runs, samples, dimension))
-    z, slopes = shaped(z, (runs, width)), shaped(slopes, (runs, width))
+    z, gradients = shaped(z, (runs, width)), shaped(gradients, (runs, width))
     second_layer = shaped(second_layer, (runs, width))
     retained, zero, one = 1 - learning_rate * weight_decay, repeated(0.0), np.uint64(1)
     for step in range(draws.shape[1]):
@@ -136,7 +136,7 @@ def take_steps(
                 if ascended:
                     squares = zero
                     for j in range(0, width, LANES):
-                        squares += load(slopes, (run, j)) * load(slopes, (run, j))
+                        squares += load(gradients, (run, j)) * load(gradients, (run, j))
                     if total(squares) > 0:
                         reach = radius * math.sqrt(input_squares[run, row] / total(squares))
                         reach = reach if residuals[run] >= 0 else -reach
@@ -144,9 +144,9 @@ def take_steps(
                 for j in range(0, width, LANES):
                     feature = load(z, (run, j))
                     if ascended:
-                        feature += reach * load(slopes, (run, j))
-                    value, slope = _activate(kind, feature)
-                    store(slopes, (run, j), load(second_layer, (run, j)) * slope)
+                        feature += reach * load(gradients, (run, j))
+                    value, derivative = _activate(kind, feature)
+                    store(gradients, (run, j), load(second_layer, (run, j)) * derivative)
                     output += load(second_layer, (run, j)) * value
                 residuals[run] = total(output) - y[run, row]
         for run in range(runs):
@@ -154,9 +154,9 @@ def take_steps(
                 status[run] = DIVERGED
                 continue
             draw = draws[sources[run], step]
-            pull = learning_rate * (residuals[run] - noise * (2.0 * (draw & one) - 1))
+            factor = learning_rate * (residuals[run] - noise * (2.0 * (draw & one) - 1))
             for j in range(0, width, LANES):
-                change = pull * load(slopes, (run, j))
+                change = factor * load(gradients, (run, j))
                 for k in range(dimension):
                     kept = retained * load(weights, (run, k, j))
                     store(weights, (run, k, j), kept - change * x[run, draw >> one, k])

@@ -42,20 +42,22 @@ class TorchTwoLayerSteps:
         shifts = noise * (2 * (drawn % 2) - 1).double()
         for x, y, shift in zip(self._x[runs, rows], self._y[runs, rows], shifts, strict=True):
             z = (weights @ x[..., None])[..., 0]
-            residual, slopes = self._residual_and_slopes(z, y)
+            residual, gradients = self._residual_and_gradients(z, y)
             if radius > 0:
-                length = slopes.norm(dim=-1)
+                length = gradients.norm(dim=-1)
                 reach = torch.where(length > 0, radius * x.norm(dim=-1) / length, 0)
                 reach = torch.where(residual >= 0, reach, -reach)
-                residual, slopes = self._residual_and_slopes(z + reach[:, None] * slopes, y)
+                residual, gradients = self._residual_and_gradients(
+                    z + reach[:, None] * gradients, y
+                )
             running = running & (residual.abs() <= self._limits)
-            change = (learning_rate * (residual - shift))[:, None] * slopes
+            change = (learning_rate * (residual - shift))[:, None] * gradients
             moved = (1 - learning_rate * weight_decay) * weights - change[..., None] * x[:, None]
             weights = torch.where(running[:, None, None], moved, weights)
             taken = taken + running
         self._progress = RunStates(weights, taken, torch.where(running, RUNNING, DIVERGED))
         return self._progress
 
-    def _residual_and_slopes(self, z: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    def _residual_and_gradients(self, z: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         output = (self._second_layer * self._activation.value(z)).sum(-1)
         return output - y, self._second_layer * self._activation.first(z)

@@ -10,11 +10,13 @@ from biaslab.report.claims import Judgement, Rule, judge, save_claims
 from biaslab.report.scores import gather, require_names
 from biaslab.studies.shared.sweeps.frames import UNFINISHED
 
-Judge = Callable[[pd.DataFrame], Iterator[Judgement]]
+ClaimsOfRuns = Callable[[pd.DataFrame], Iterator[Judgement]]
 
 
-def judge_experiments(task: Task, judges: Mapping[str, Judge], may_lack: Collection[str]) -> None:
-    """Each judge gets its experiment's runs, if that was chosen.
+def judge_experiments(
+    task: Task, claims: Mapping[str, ClaimsOfRuns], may_lack: Collection[str]
+) -> None:
+    """Each function in `claims` gets its experiment's runs, if that was chosen.
 
     `may_lack` has the columns that a config, or runs that all diverge, can leave out. Any other
     name that is missing is an error.
@@ -23,8 +25,8 @@ def judge_experiments(task: Task, judges: Mapping[str, Judge], may_lack: Collect
     found = gather(task, "runs")
     found = found.reindex(columns=found.columns.union(list(may_lack), sort=False))
     for experiment, runs in found.groupby("experiment", sort=False):
-        if experiment in judges:
-            judgements += judges[str(experiment)](runs)
+        if experiment in claims:
+            judgements += claims[str(experiment)](runs)
     save_claims(task, judgements)
 
 
