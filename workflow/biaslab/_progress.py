@@ -25,7 +25,7 @@ _LISTENER: ContextVar[_Listener | None] = ContextVar("listener", default=None)
 
 
 def report_progress(name: str, step: int, value: Any) -> None:
-    """Offer a point of the curve `name`. Call it at every step: it takes one every few seconds.
+    """Offer a point of the curve `name`. Call it at every `step`: it takes one every few seconds.
 
     `value` is a number, an array or a tensor, and is read only then, so a GPU is not kept waiting.
     One with several entries, such as a loss per seed, gives the curves `<name>/0`, `<name>/1`, ...

@@ -24,9 +24,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Audit:
-    """A finished audit. `summary` is the content of its summary.json.
+    """A finished audit, written to `folder`. `summary` is the content of its summary.json.
 
-    `report` and `model` stay its own when a later audit has written into `folder`.
+    `report` and `model` stay its own when a later audit has written there: `_stored` is its folder
+    in the store, and `_record` that run's record.
     """
 
     folder: Path
@@ -64,11 +65,14 @@ def run_audit(
 ) -> Audit:
     """Audit a data frame or a file, as `biaslab audit` does, with its cache and MLflow store.
 
-    `settings` are the command's other options: `split`, `drop`, `id`, `text`, `image`,
-    `predictions`, `kinds`, `seed`, `out` and the rest. `features` is an n × d array or a .npy
-    file. A frame and an array are saved in results/frames/. A frame's audit is named after the
-    label, with a number if another frame's has that name. A problem with the input raises
-    ValueError.
+    rows: the frame, or the file's path. A frame and an array are saved in results/frames/.
+    label, group: the column of classes, and those whose groups to repair for.
+    features: an n × d array or a .npy file, to classify in place of the other columns.
+    name: by default the file's, or for a frame the label, with a number if another frame has that.
+    settings: the command's other options: `split`, `drop`, `id`, `text`, `image`, `predictions`,
+        `kinds`, `seed`, `out` and the rest.
+
+    A problem with the input raises ValueError.
     """
     if not isinstance(rows, pd.DataFrame | str | Path):
         raise UserError(f"rows must be a data frame or a path, not {type(rows).__name__}.")

@@ -50,12 +50,15 @@ class Examples:
 
 @dataclass(frozen=True)
 class Corpus:
-    """The splits `train`, `val` and `test`, and `id_val` and `id_test` where they are official.
+    """The `splits` train, val and test, and id_val and id_test where they are official.
 
-    `metric` is a name that `official_score` takes. `description` says how the splits were made and
-    what is unusual about this copy. Image files lie below `root`. `image_shape` is (height, width)
-    where all images share it. `simple_box` is the (left, top, right, bottom) of the pixels that
-    hold a planted simple feature, where there is one.
+    kind: what the inputs are, `image` or `text`.
+    classes, group_names: the names behind the numbers in a split's `y` and `groups`.
+    metric: a name that `official_score` takes.
+    credit, description: who made the data; how it was split, and what is unusual about this copy.
+    root: the folder below which image files lie.
+    image_shape: (height, width), where all images share it.
+    simple_box: the (left, top, right, bottom) of the pixels that hold a planted simple feature.
     """
 
     kind: Literal["image", "text"]

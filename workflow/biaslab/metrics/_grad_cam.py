@@ -18,12 +18,13 @@ _NOT_CONVOLUTIONAL = (
 
 
 def grad_cam(featurizer: nn.Module, head: Model, x: Any, classes: Any = None) -> Tensor:
-    """One h × w map for each of the n × channels × h × w images, from 0 to 1 and on the CPU.
+    """One h × w map for each image of `x` (n × channels × h × w), from 0 to 1 and on the CPU.
 
-    With A the featurizer's last map of more than one position, it is relu(Σₖ αₖ Aₖ), where αₖ is
-    the mean gradient of the class's logit over Aₖ. It is enlarged bilinearly and divided by its
-    maximum, and is all zero where nothing speaks for the class. `classes` has a class number per
-    image, and defaults to the predictions. A single logit stands for class 1 of a binary task.
+    With A the `featurizer`'s last map of more than one position, it is relu(Σₖ αₖ Aₖ), where αₖ is
+    the mean gradient over Aₖ of the `head`'s logit for the class. It is enlarged bilinearly and
+    divided by its maximum, and is all zero where nothing speaks for the class. `classes` has a
+    class number per image, and defaults to the predictions. A single logit stands for class 1 of a
+    binary task.
     """
     images = for_model(as_floats(x, "x"), featurizer)
     if images.ndim != 4 or not len(images):

@@ -16,7 +16,10 @@ _FEWEST_ROWS_PER_CLASS = 10
 
 @dataclass(frozen=True)
 class MistakeDiversity:
-    """Read `value` beside the counts: over a handful of errors it means little."""
+    """Read `value` beside the counts: over a handful of errors it means little.
+
+    `first_errors` and `second_errors` count each model's, and `shared_errors` those of both.
+    """
 
     value: float
     first_errors: int
@@ -25,7 +28,13 @@ class MistakeDiversity:
 
 
 def mistake_diversity(y_true: Any, first_pred: Any, second_pred: Any) -> MistakeDiversity:
-    """100 · (1 − shared errors / the smaller error count), or NaN if a model makes no error."""
+    """100 · (1 − shared errors / the smaller error count), or NaN if a model makes no error.
+
+    `first_pred` and `second_pred` are two models' predictions of `y_true`.
+
+    >>> mistake_diversity([0, 0, 0, 0], [1, 1, 0, 0], [0, 1, 1, 0]).value
+    50.0
+    """
     require_same_order(first_pred=first_pred, second_pred=second_pred)
     first = np.not_equal(*true_and_predicted(y_true, first_pred, "first_pred"))
     second = np.not_equal(*true_and_predicted(y_true, second_pred, "second_pred"))
@@ -38,8 +47,9 @@ def mistake_diversity(y_true: Any, first_pred: Any, second_pred: Any) -> Mistake
 def logit_correlation(y_true: Any, first_logits: Any, second_logits: Any) -> float:
     """The mean over classes of |Pearson(t, t′)| within the class, in percent.
 
-    t is the logit of a binary task, and Σⱼ (fⱼ − f_y) otherwise. `y_true` holds class numbers.
-    Classes with under ten rows or a constant t are skipped; with none left, the result is NaN.
+    t and t′ come from `first_logits` and `second_logits`: the logit of a binary task, and
+    Σⱼ (fⱼ − f_y) otherwise. `y_true` holds class numbers. Classes with under ten rows or a constant
+    t are skipped; with none left, the result is NaN.
     """
     require_same_order(y_true=y_true, first_logits=first_logits, second_logits=second_logits)
     truth = as_labels(y_true, "y_true")

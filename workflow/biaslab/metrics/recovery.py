@@ -12,7 +12,7 @@ __all__ = ["SignalParts", "recovery_error", "signal_parts"]
 
 
 def recovery_error(estimate: Any, truth: Any, *, relative: bool = False) -> float:
-    """The l2 distance of vectors, or the Frobenius distance of matrices. It is not squared.
+    """The l2 or Frobenius distance from `estimate` to `truth`. It is not squared.
 
     `relative` divides it by the truth's norm. In sensing the estimate is UUᵀ, not U.
     """
@@ -30,7 +30,7 @@ def recovery_error(estimate: Any, truth: Any, *, relative: bool = False) -> floa
 
 @dataclass(frozen=True, eq=False)
 class SignalParts:
-    """R, Q and E in U = U*Rᵀ + V*Qᵀ + E."""
+    """U = U*Rᵀ + V*Qᵀ + E, where R is `invariant`, Q is `spurious` and E is the `rest`."""
 
     invariant: np.ndarray
     spurious: np.ndarray
@@ -38,9 +38,10 @@ class SignalParts:
 
 
 def signal_parts(factor: Any, invariant_basis: Any, spurious_basis: Any) -> SignalParts:
-    """Split U by least squares. For orthogonal subspaces that gives R = UᵀU* and Q = UᵀV*.
+    """Split the `factor` U over `invariant_basis` U* and `spurious_basis` V*, by least squares.
 
-    Where they overlap, those plain projections would show a Q even at a perfect solution.
+    For orthogonal subspaces that gives R = UᵀU* and Q = UᵀV*. Where they overlap, those plain
+    projections would show a Q even at a perfect solution.
     """
     factor = finite_floats(factor, "factor", (None, None))
     invariant = finite_floats(invariant_basis, "invariant_basis", (len(factor), None))

@@ -13,7 +13,10 @@ __all__ = ["linear_separability"]
 
 
 def linear_separability(train_x: Any, train_y: Any, test_x: Any, test_y: Any) -> float:
-    """The test accuracy of logistic regression on standardised features, such as x @ basis."""
+    """The accuracy on `test_x` and `test_y` of logistic regression on `train_x` and `train_y`.
+
+    The features, such as x @ basis, are standardised first.
+    """
     require_same_order(train_x=train_x, train_y=train_y)
     require_same_order(test_x=test_x, test_y=test_y)
     classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))

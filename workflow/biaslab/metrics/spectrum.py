@@ -10,9 +10,12 @@ __all__ = ["effective_rank"]
 
 
 def effective_rank(matrix: Any) -> float:
-    """exp(entropy of σᵢ² / Σσⱼ²), as in Morwani et al. A zero matrix has rank 0.
+    """exp(entropy of σᵢ² / Σσⱼ²) of `matrix`, as in Morwani et al. A zero matrix has rank 0.
 
     The singular values are squared, unlike in Roy and Vetterli's effective rank.
+
+    >>> round(effective_rank(torch.eye(3)), 6)
+    3.0
     """
     values = as_floats(matrix, "matrix").double()
     if values.ndim != 2:

@@ -8,9 +8,12 @@ __all__ = ["PointMassNTK", "relu_ntk"]
 
 
 def relu_ntk(inner: ArrayLike, norm_product: ArrayLike) -> np.ndarray:
-    """The neural tangent kernel of one ReLU layer, from ⟨x, x′⟩ and ‖x‖‖x′‖.
+    """One ReLU layer's neural tangent kernel, from `inner` ⟨x, x′⟩ and `norm_product` ‖x‖‖x′‖.
 
     With u the cosine, K = ‖x‖‖x′‖ · [2u(π − arccos u) + √(1 − u²)] / π.
+
+    >>> float(relu_ntk(1, 1))
+    2.0
     """
     norms = np.asarray(norm_product, dtype=np.float64)
     u = np.clip(np.asarray(inner) / norms, -1, 1)
@@ -20,8 +23,9 @@ def relu_ntk(inner: ArrayLike, norm_product: ArrayLike) -> np.ndarray:
 class PointMassNTK:
     """The kernel's max-margin classifier on the whole population, with 1 appended to x.
 
-    Positives are (margin, ±1, …, ±1) and the one negative is (−margin, 0, …, 0). By symmetry all
-    positives share one dual weight, so f = α · E K(·, x⁺) + β · K(·, x⁻) with f = ±1 on the data.
+    Positives are (`margin`, ±1, …, ±1) and the one negative is (−`margin`, 0, …, 0), each with
+    `dimension` entries. By symmetry all positives share one dual weight, so
+    f = α · E K(·, x⁺) + β · K(·, x⁻) with f = ±1 on the data.
     """
 
     def __init__(self, dimension: int, margin: float) -> None:

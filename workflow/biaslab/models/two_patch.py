@@ -14,8 +14,9 @@ __all__ = ["TwoPatchCNN"]
 class TwoPatchCNN(nn.Module):
     """f = F₊ − F₋, where F_j = (1/m) Σ_r Σ_patches ψ(w_jr · patch), in float64.
 
-    `filters` is 2 × m × d, and starts from N(0, `scale`²). `start` adds that much of the
-    invariant and the spurious bit, which are the first two coordinates.
+    dimension, width, activation: d, m and ψ. The `filters` are 2 × m × d.
+    scale, seed: they start from N(0, scale²).
+    start: adds that much of the invariant and the spurious bit, the first two coordinates.
     """
 
     def __init__(

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 @dataclass(frozen=True)
 class Input:
-    """A finished run."""
+    """A finished run: the `folder` of its files, and the `record` in its record.json."""
 
     folder: Path
     record: Mapping[str, Any]
@@ -26,7 +26,11 @@ class Input:
 class Task:
     """One run to compute. The function writes files into `folder`.
 
-    It may add headline numbers to `metrics` and any JSON to `notes`; the record keeps both.
+    params, seed: the Run's parameters, and its Trial's seed or else 0.
+    inputs: the finished runs that it reads, by role.
+    calls: the Run's `module:function` for each role, which `function` imports.
+    device: torch's name for where to compute.
+    metrics, notes: the function may add headline numbers and any JSON. The record keeps both.
     """
 
     folder: Path

@@ -17,7 +17,7 @@ _COLUMNS = ["claim", "statement", "value", "low", "high", "rule", "verdict"]
 
 @dataclass(frozen=True)
 class Rule:
-    """The statistic lies strictly between `above` and `below`."""
+    """A claim holds if its `statistic`, named in words, is strictly between `above` and `below`."""
 
     statistic: str
     above: float = -math.inf
@@ -46,7 +46,13 @@ class Judgement:
 def judge(
     claim: str, statement: str, rule: Rule, values: ArrayLike, *, exact: bool = False
 ) -> Judgement:
-    """Judge by the 95% Student interval of the mean. An `exact` value needs no interval."""
+    """Test `rule` on the 95% Student interval of the mean of `values`, which has one per seed.
+
+    `claim` is a short name and `statement` its sentence. An `exact` value needs no interval.
+
+    >>> judge("fits", "The error is small.", Rule("error", below=1), [0.4, 0.5, 0.6]).verdict
+    'holds'
+    """
     samples = np.asarray(values, dtype=float)
     value = low = high = None
     verdict = "inconclusive"
@@ -78,6 +84,7 @@ def _verdict(low: float, high: float, rule: Rule) -> tuple[str, str]:
 
 
 def save_claims(task: Task, judgements: Sequence[Judgement]) -> None:
+    """Write `judgements`, as `judge` gives them, to the `task`'s claims.csv and claims.json."""
     rows = [asdict(judgement) for judgement in judgements]
     (task.folder / "claims.json").write_text(json.dumps(rows, indent=1))
     table = pd.DataFrame(rows, columns=_COLUMNS)

@@ -19,7 +19,7 @@ _SUMMARY = pd.Index(["centre", "min", "max"])
 
 
 def gather(task: Task, table: str = "scores") -> pd.DataFrame:
-    """One table from every input that has it, each row labelled with its trial."""
+    """The `table` of each of the `task`'s inputs that has it, with each row's trial in columns."""
     parts = []
     for source in task.inputs.values():
         if (file := f"{table}.parquet") in source.record["files"]:
@@ -44,7 +44,7 @@ def _read(path: Path, _checksum: str) -> pa.Table:
 def select(
     frame: pd.DataFrame, *, may_lack: Collection[str] = (), **conditions: object
 ) -> pd.DataFrame:
-    """The rows where each column has the given value, or one of a list of values.
+    """The rows of `frame` that meet all `conditions`: a column's value, or a list of values.
 
     A column or a `metric` that the frame lacks is an error, since a misspelt name would pass for
     something unmeasured. `may_lack` names those that some configs do not measure.

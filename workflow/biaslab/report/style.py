@@ -24,6 +24,10 @@ _MARKERS = "os^Dv<>PX"
 def panels(
     columns: int = 1, rows: int = 1, *, height: float = 2.4, **options: Any
 ) -> tuple[Figure, list[Axes]]:
+    """A figure `height` inches tall, and its `rows` × `columns` axes as one list.
+
+    One column is as wide as a paper's, and more take the page. `options` go to Figure.subplots.
+    """
     sns.set_theme(
         context="paper",
         style="ticks",
@@ -57,9 +61,11 @@ def lines(
     wide_first: bool = False,
     **options: Any,
 ) -> None:
-    """The mean of `value` over seeds, with their range as a band.
+    """Draw on `axis` the mean of `frame`'s `value` over seeds, with their range as a band.
 
-    `wide_first` keeps the first line visible where another coincides with it.
+    x, hue: the column along the axis, and the one whose values each get a line, in their `colours`.
+    wide_first: keeps the first line visible where another coincides with it.
+    options: for Axes.plot.
     """
     groups = frame.dropna(subset="value").groupby(hue, sort=False)
     for index, (name, rows) in enumerate(groups):
@@ -104,7 +110,7 @@ def bars(axis: Axes, frame: pd.DataFrame, label: str, colours: Mapping[str, Any]
 
 
 def legend(figure: Figure, columns: int = 4) -> None:
-    """One legend below all panels."""
+    """One legend of that many `columns`, below all panels of `figure`."""
     entries = {
         label: handle
         for axis in figure.axes
@@ -115,7 +121,10 @@ def legend(figure: Figure, columns: int = 4) -> None:
 
 
 def save_figure(task: Task, figure: Figure, data: pd.DataFrame, caption: str) -> None:
-    """Write the PDF, the PNG and the plotted numbers. Equal numbers give equal bytes."""
+    """Write `figure` as the `task`'s PDF and PNG, and the plotted `data` as its CSV.
+
+    The report shows it with `caption`. Equal numbers give equal bytes.
+    """
     name = task.params["name"]
     save_png_and_pdf(figure, task.folder, name)
     write_csv(data.dropna(axis="columns", how="all"), task, name)

@@ -50,7 +50,11 @@ _MARKUP = re.compile(
 
 
 def mean_and_spread(values: pd.Series, digits: int = 1) -> str:
-    """Mean ± standard deviation over the seeds for which the value is defined."""
+    """Mean ± standard deviation of those `values` that are defined, to `digits` decimals.
+
+    >>> mean_and_spread(pd.Series([1.0, 2.0, 3.0, None]))
+    '2.0 ± 1.0 (3 of 4)'
+    """
     defined = values.to_numpy(float, na_value=np.nan)
     defined = defined[~np.isnan(defined)]
     if not len(defined):
@@ -62,7 +66,10 @@ def mean_and_spread(values: pd.Series, digits: int = 1) -> str:
 
 
 def save_table(task: Task, table: pd.DataFrame, labels: int, caption: str) -> None:
-    """The first `labels` columns name the rows; the rest hold numbers."""
+    """Write `table` and its `caption` as the `task`'s Markdown and LaTeX.
+
+    The first `labels` columns name the rows; the rest hold numbers.
+    """
     name = task.params["name"]
     header = [str(column) for column in table.columns]
     rows = table.fillna("–").astype(str).to_numpy().tolist()

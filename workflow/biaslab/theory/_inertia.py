@@ -4,9 +4,13 @@ from biaslab._numeric import require_from_zero
 
 
 def inertia(learning_rate: float, momentum: float = 0.0, *, nesterov: bool = False) -> float:
-    """α in αw″ + w′ + ∇L/(1 − μ) = 0. GD is heavy ball with μ = 0, so it has α = η/2.
+    """α in αw″ + w′ + ∇L/(1 − μ) = 0, for the `learning_rate` η and the `momentum` μ.
 
-    To first order, the limit depends only on κ = α/(1 − μ).
+    It is η(1 + μ)/2(1 − μ) for heavy ball, and so η/2 for GD. `nesterov` has 1 − μ + 2μ² in place
+    of 1 + μ. To first order, the limit depends only on κ = α/(1 − μ).
+
+    >>> inertia(0.25, momentum=0.5)
+    0.375
     """
     require_from_zero(learning_rate=learning_rate)
     require_from_zero(momentum=momentum, below=1)

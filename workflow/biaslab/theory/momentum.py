@@ -20,10 +20,11 @@ def effective_scale(
     *,
     nesterov: bool = False,
 ) -> np.ndarray:
-    """ξ̄ = ξ·exp(−8α ∫g² dt/(1 − μ)²), one for each coordinate.
+    """ξ̄ = ξ·exp(−8α ∫g² dt/(1 − μ)²) for each coordinate, where ξ is the `problem`'s scale.
 
-    The integral comes from the finished run, so ξ̄ explains a limit and does not forecast it.
-    It holds while no weight crosses zero.
+    The `gradient_integral` comes from the finished run, so ξ̄ explains a limit and does not
+    forecast it. It holds while no weight crosses zero. α is the inertia of `learning_rate`,
+    `momentum` and `nesterov`.
     """
     mass = inertia(learning_rate, momentum, nesterov=nesterov)
     return problem.scale * np.exp(-8 * mass * np.asarray(gradient_integral) / (1 - momentum) ** 2)
@@ -38,7 +39,8 @@ def entropy_offset(
 ) -> np.ndarray:
     """R = ¼ asinh(s + 4α·g(0)·√(1 + s²)/(1 − μ)), with s = θ(0)/2ξ and g the gradient in θ.
 
-    Without a step size it is gradient flow's ¼ asinh(s), which is 0 for an unbiased start.
+    α is the inertia of `learning_rate`, `momentum` and `nesterov`. Without a step size, R is
+    gradient flow's ¼ asinh(s), which is 0 if the `problem` has an unbiased start.
     """
     start = problem.predictor(problem.start) / (2 * problem.scale)
     gradient = problem.residuals(problem.start) @ problem.x / len(problem.y)
@@ -51,8 +53,9 @@ def escape_steps_per_decade(
 ) -> float:
     """The extra steps to leave the saddle at 0 for each tenfold smaller ξ: ln(10)/(2 ln z).
 
-    With a = 2η·max|Xᵀy|/n, the fastest weight grows by the larger root z of z² − (1 + μ + a)z + μ,
-    or of z² − (1 + μ)(1 + a)z + μ(1 + a) for Nesterov.
+    With the `learning_rate` η, the `momentum` μ and the `problem`'s a = 2η·max|Xᵀy|/n, the fastest
+    weight grows by the larger root z of z² − (1 + μ + a)z + μ. For `nesterov` it is that of
+    z² − (1 + μ)(1 + a)z + μ(1 + a).
     """
     require_positive(learning_rate=learning_rate)
     require_from_zero(momentum=momentum, below=1)

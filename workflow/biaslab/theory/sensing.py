@@ -24,7 +24,10 @@ __all__ = [
 def spurious_growth_rate(
     learning_rate: float, heterogeneity: float, spurious_mean: float = 1.0, law: str = "two_point"
 ) -> float:
-    """λ = E log |1 + ηs| per step. A small spurious part dies out exactly when λ < 0."""
+    """λ = E log |1 + ηs| per step. A small spurious part dies out exactly when λ < 0.
+
+    η is the `learning_rate`. `heterogeneity`, `spurious_mean` and `law` draw s: see SensingProblem.
+    """
     _check(learning_rate, heterogeneity, spurious_mean, law)
     ends = 1 + learning_rate * (spurious_mean + np.array([-1.0, 1.0]) * heterogeneity)
     with np.errstate(divide="ignore"):
@@ -37,9 +40,13 @@ def spurious_growth_rate(
 def critical_heterogeneity(
     learning_rate: float, spurious_mean: float = 1.0, law: str = "two_point"
 ) -> float:
-    """The smallest M with λ = 0: √(μ² + 2μ/η), or a larger one for the interval law.
+    """The smallest M with λ = 0: √(μ² + 2μ/η), or a larger one for the interval `law`.
 
-    It is 0 if μ ≤ 0, since UUᵀ cannot fit a negative part, and infinite if no M will do.
+    η is the `learning_rate` and μ the `spurious_mean`. It is 0 if μ ≤ 0, since UUᵀ cannot fit a
+    negative part, and infinite if no M will do.
+
+    >>> critical_heterogeneity(0.25)
+    3.0
     """
     from scipy.optimize import brentq
 
@@ -58,7 +65,10 @@ def critical_heterogeneity(
 
 
 def critical_learning_rate(heterogeneity: float, spurious_mean: float = 1.0) -> float:
-    """η = 2μ/(M² − μ²), above which the two-point law suppresses the spurious part."""
+    """η = 2μ/(M² − μ²), above which the two-point law suppresses the spurious part.
+
+    M is the `heterogeneity` and μ the `spurious_mean`.
+    """
     _check(1, heterogeneity, spurious_mean, "two_point")
     if spurious_mean <= 0:
         return 0.0
@@ -69,7 +79,10 @@ def critical_learning_rate(heterogeneity: float, spurious_mean: float = 1.0) -> 
 def spurious_level(
     learning_rate: float, heterogeneity: float, spurious_mean: float = 1.0, law: str = "two_point"
 ) -> float:
-    """The time average of q² below the threshold, to first order in η: μ − η·Var(s)/2."""
+    """The time average of q² below the threshold, to first order in η: μ − η·Var(s)/2.
+
+    `learning_rate`, `heterogeneity`, `spurious_mean` and `law` are as in spurious_growth_rate.
+    """
     _check(learning_rate, heterogeneity, spurious_mean, law)
     return max(0.0, spurious_mean - learning_rate * _variance(heterogeneity, law) / 2)
 
@@ -77,9 +90,10 @@ def spurious_level(
 def noise_floor(
     problem: SensingProblem, learning_rate: float, batch_size: int, *, pooled: bool = False
 ) -> float:
-    """The error at which finite batches leave HeteroSGD from A*, or PooledSGD from its target.
+    """The error that finite batches leave: HeteroSGD's from A*, or if `pooled`, PooledSGD's.
 
-    It is √(η(d − 1)·k·v/((2 − η)m)), for a fit of rank k whose residuals have the variance v.
+    It is √(η(d − 1)·k·v/((2 − η)m)) for the `learning_rate` η and the `batch_size` m, where the
+    `problem`'s fit has rank k and residuals of variance v. PooledSGD's target is the mean signal.
     """
     require_positive(learning_rate=learning_rate)
     require_counts(batch_size=batch_size)
@@ -99,9 +113,10 @@ def noise_floor(
 
 
 def scalar_path(start: float, learning_rate: float, strengths: np.ndarray) -> np.ndarray:
-    """q ← q(1 + η(s − q²)) for each s in turn: one direction of U at an infinite batch size.
+    """q ← q(1 + η(s − q²)) from `start`: one direction of U at an infinite batch size.
 
-    s is an eigenvalue of A* for an invariant direction, and 0 for one that carries no signal.
+    η is the `learning_rate`, and s each of `strengths` in turn: an eigenvalue of A* for an
+    invariant direction, and 0 for one that carries no signal.
     """
     path = [np.float64(start)]
     with np.errstate(over="ignore", invalid="ignore"):

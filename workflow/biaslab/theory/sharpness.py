@@ -21,13 +21,13 @@ __all__ = [
 
 
 def has_flattest_solution(problem: TwoLayerProblem) -> bool:
-    """Whether the closed forms here apply."""
+    """Whether the closed forms of sharpness apply to the `problem`."""
     is_admissible = ACTIVATIONS[problem.activation].third is not None
     return is_admissible and problem.has_independent_inputs and bool(problem.second_layer.all())
 
 
 def flattest_weights(problem: TwoLayerProblem) -> np.ndarray:
-    """The W of least sharpness at zero loss. Off the inputs' span it keeps the problem's start.
+    """The W of least sharpness at zero loss. Off the inputs' span it is the `problem`'s start.
 
     Its features Z have aⱼφ″(Zⱼᵢ) = cᵢ for every neuron j. For a second layer of ones that makes
     all neurons equal, at φ⁻¹(yᵢ/m).
@@ -48,7 +48,7 @@ def collapse_rate(problem: TwoLayerProblem) -> float:
     """κ, where the neurons' spread falls as exp(−κτ) near the end of the sharpness flow.
 
     It is the smallest eigenvalue of K·diag(h), with K = XXᵀ and hᵢ = 2‖xᵢ‖²φ′(νᵢ)φ‴(νᵢ)/n at the
-    shared pre-activations ν. Shrinking the spread by a factor ε takes τ = ln(1/ε)/κ.
+    `problem`'s shared pre-activations ν. Shrinking the spread by a factor ε takes τ = ln(1/ε)/κ.
     """
     root = np.sqrt(_flatness_curvature(problem, _shared_features(problem)))
     return float(np.linalg.eigvalsh(root[:, None] * (problem.x @ problem.x.T) * root)[0])
@@ -59,7 +59,9 @@ def collapse_stability(
 ) -> float:
     """Positive exactly when equal neurons are locally stable under weight decay, for small λ and η.
 
-    It is the smallest eigenvalue of λ[K⁻¹ − diag((K⁻¹ν)·φ″(ν)/φ′(ν))] + ησ²·diag(h)/4.
+    It is the smallest eigenvalue of λ[K⁻¹ − diag((K⁻¹ν)·φ″(ν)/φ′(ν))] + ησ²·diag(h)/4, for the
+    `weight_decay` λ, `learning_rate` η and label `noise` σ. See collapse_rate for the `problem`'s
+    K, ν and h.
     """
     require_from_zero(learning_rate=learning_rate, noise=noise, weight_decay=weight_decay)
     phi, shared = _checked(problem), _shared_features(problem)
@@ -71,7 +73,7 @@ def collapse_stability(
 
 
 def largest_stable_step(problem: TwoLayerProblem, weights: np.ndarray) -> float:
-    """2/max ‖∇f(xᵢ)‖², roughly the η beyond which SGD blows up here. It holds for any problem."""
+    """2/max ‖∇f(xᵢ)‖² at `weights`: roughly the η beyond which SGD blows up, on any `problem`."""
     derivatives = ACTIVATIONS[problem.activation].first(problem.features(weights))
     largest = (problem.second_layer**2 @ derivatives**2 * np.square(problem.x).sum(1)).max()
     return float(2 / largest) if largest else np.inf

@@ -31,7 +31,7 @@ _BATCH = 32
 
 
 class AuditedModel(ClassifierMixin, BaseEstimator):
-    """A fitted scikit-learn classifier that takes raw rows. Open one with `load_model`.
+    """A fitted scikit-learn classifier that takes raw rows. `load_model` opens it from `folder`.
 
     Rows are a data frame with the columns `feature_names_in_`, in any order and among any others.
     Texts, image paths or Pillow images may also be a list. Features are an n × d array.

@@ -27,8 +27,9 @@ def image_folder(
 ) -> Corpus:
     """The images in `<class>/` or `<split>/<class>/` below `path`, which is the Corpus's `root`.
 
-    A missing `val` or `test` is that share of each class of the training images. Copies of an
-    image stay on one side.
+    val_share, test_share: a missing val or test is that share of each class of the training images,
+        drawn from `seed`. Copies of an image stay on one side.
+    metric, credit: the Corpus's. The default metric is `accuracy`.
     """
     root = _folder(path)
     images, others = image_paths(root)
@@ -74,15 +75,18 @@ def table_corpus(
     columns: Sequence[str] | None = None,
     sheet: str | None = None,
 ) -> Corpus:
-    """A table with a row for each example, or a mapping from splits to such tables.
+    """`path` is a table with a row for each example, or a mapping from splits to such tables.
 
-    `label`, `group`, `environment`, `split` and `id` name columns, as does one of `image` and
-    `text`. Image paths start from `root`, by default the (first) table's folder. The attribute is
-    the combination of the `group` columns. A missing `val` or `test` is that share of each group
-    of the training rows. Copies, and rows that `id` or another identifier ties, stay on one side,
-    and rows that drift in time are split by it. The default `metric` is `worst_group_accuracy`
-    where there are groups, and otherwise `accuracy`.
-    `columns` names those of a file with no header, and `sheet` is for a workbook.
+    label, group, environment, split, id: name columns, as does one of `image` and `text`. The
+        attribute is the combination of the group columns.
+    root: where image paths start, by default the (first) table's folder.
+    val_share, test_share: a missing val or test is that share of each group of the training rows,
+        drawn from `seed`. Copies, and rows that `id` or another identifier ties, stay on one side,
+        and rows that drift in time are split by it.
+    metric, credit: the Corpus's. The default metric is `worst_group_accuracy` where there are
+        groups, and otherwise `accuracy`.
+    separator, encoding: only for a file whose own are not recognised.
+    columns, sheet: the names for a file with no header, and a workbook's sheet.
     """
     content = image or text
     if not content or (image and text):

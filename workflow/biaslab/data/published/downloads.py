@@ -36,7 +36,7 @@ def fetch(
     A copy in `data_dir` or `folder` comes first, then an archive in either, then a download. Only
     `folder` is written to, and a copy appears in it whole or not at all. `mirrors` are addresses
     of folders that hold the set's files, used in place of the official ones. Each address gets
-    `attempts` tries. `verify=False` skips the checksums.
+    `attempts` tries. `verify=False` skips the checksums, and `progress` shows a bar.
     """
     if attempts < 1:
         raise UserError(f"attempts must be at least 1, not {attempts}.")

@@ -15,11 +15,11 @@ __all__ = ["load_corpus"]
 
 
 def load_corpus(name: str, data_dir: DataDirs, *, verify: bool = True, **options: Any) -> Corpus:
-    """A copy in `data_dir`, which may be several folders, with its official splits and metric.
+    """The published set `name`, with its official splits and metric, from a copy in `data_dir`.
 
-    It reads no image and writes nothing: `fetch` downloads and unpacks. `verify=False` accepts
-    MNIST and CIFAR files that are not the official ones. `mnist_cifar` has the options `digits`
-    and `photos`, each a pair of class numbers.
+    That may be several folders. It reads no image and writes nothing: `fetch` downloads and
+    unpacks. `verify=False` accepts MNIST and CIFAR files that are not the official ones.
+    `mnist_cifar` has the `options` digits and photos, each a pair of class numbers.
     """
     entry = source(name)
     module, _, function = entry.loader.partition(":")

@@ -20,7 +20,11 @@ def digit_collage(
     pool: int = 2,
     seed: int = 0,
 ) -> Dataset:
-    """Class c shows digit `easy[c]` above digit `hard[c]`. No digit appears in two splits."""
+    """Class c shows digit `easy[c]` above digit `hard[c]`. No digit appears in two splits.
+
+    rows, held_out_rows: the size of train, and that of val and of test.
+    pool, seed: as in mnist_digits.
+    """
     digits = mnist_digits(pool=pool, seed=seed)
     side = 28 // pool
     splits = {}

@@ -23,6 +23,7 @@ Digits = tuple[np.ndarray, np.ndarray]
 class ColoredSplit:
     """`x` is n × 392 in [0, 1]: a red and a green channel of 14 × 14, one of them blank.
 
+    `y` is the noisy label, `colour` the channel in use, and `environment` numbers the colourings.
     Rows with equal `ids` show the same digit with the same label.
     """
 
@@ -35,7 +36,7 @@ class ColoredSplit:
 
 @dataclass(frozen=True)
 class ColoredMNIST:
-    """`ceiling` is the best accuracy that a colour-blind model can expect."""
+    """The `splits`, and the `ceiling`: the best accuracy a colour-blind model can expect."""
 
     splits: dict[str, ColoredSplit]
     ceiling: float
@@ -46,13 +47,14 @@ def colored_mnist(
 ) -> ColoredMNIST:
     """The label is "digit < 5" with noise, and the colour is that noisy label with more noise.
 
-    train: two environments. In "025" the colour predicts better than the shape, in "01" worse.
+    train: two environments. In the `variant` "025" the colour predicts better than the shape, and
+        in "01" worse.
     val: other digits, coloured as in training.
     shifted_val: the rows of val, and then the same with their colours swapped.
     test: each test digit three times, with colours flipped at rates 0.1, 0.5 and 0.9.
 
     `digits` maps train, val and test to images (n × 28 × 28, 0 to 255) and their digits. By
-    default the 5,000 bundled ones are shuffled and split 3,500 / 500 / 1,000.
+    default the 5,000 bundled ones are split 3,500 / 500 / 1,000. `seed` draws that and the noise.
     """
     require_choice("variant", variant, _VARIANTS)
     label_noise, rates = _VARIANTS[variant]

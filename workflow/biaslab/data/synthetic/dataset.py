@@ -19,9 +19,10 @@ class Split:
 
 @dataclass(frozen=True)
 class Dataset:
-    """The splits `train`, `val` and `test`.
+    """The `splits`, named train, val and test.
 
-    `simple` is an orthonormal basis (d × r) of the planted simple features, where there are any.
+    simple: an orthonormal basis (d × r) of the planted simple features, where there are any.
+    image_shape: (height, width), where each row is a flattened image.
     """
 
     splits: dict[str, Split]

@@ -17,6 +17,7 @@ _SIGNS = {"random": [-1, 1], "positive": [1], "negative": [-1]}
 class DiagonalProblem:
     """θ = u² − v², with the loss |Xθ − y|² / 2n. Weights are 2 × d: u above v.
 
+    x, y: the inputs X, n × d, and their n labels.
     scale: ξ = u·v at the start. It is the square of a weight, and is not summed over coordinates.
     bias: φ. The start is u = φ√ξ and v = √ξ/φ, so θ starts at 0 for φ = 1, and below it for φ < 1.
     truth: the θ behind y, if known. Training never reads it.
@@ -63,10 +64,12 @@ def diagonal_problem(
     bias: float = 1.0,
     seed: int = 0,
 ) -> DiagonalProblem:
-    """Inputs N(input_mean, 1), and noiseless labels from a sparse θ of unit length.
+    """Inputs N(`input_mean`, 1) and noiseless labels from a sparse unit θ, drawn from `seed`.
 
-    signs: those of θ's equally large entries: `random`, `positive` or `negative`.
+    samples, dimension: n and d.
+    nonzeros, signs: θ's equally large entries, which are `random`, `positive` or `negative`.
     data_scale: ε, which multiplies x and y. That equals multiplying the step size by ε².
+    scale, bias: as in DiagonalProblem.
     """
     require_counts(samples=samples, dimension=dimension, nonzeros=nonzeros)
     require_positive(data_scale=data_scale)

@@ -14,7 +14,7 @@ _ROWS_PER_CLASS = {"train": slice(0, 350), "val": slice(350, 400), "test": slice
 
 
 def mnist_digits(*, pool: int = 1, seed: int = 0) -> Dataset:
-    """A stratified split of 3,500 / 500 / 1,000 rows, with pixels in [0, 1].
+    """A stratified split of 3,500 / 500 / 1,000 rows, drawn from `seed`, with pixels in [0, 1].
 
     `pool` averages blocks of pool × pool pixels and multiplies them by `pool`, which keeps an
     image's norm, and so the learning rate, about the same.

@@ -23,7 +23,13 @@ def independent_features(
     rotate: bool = False,
     seed: int = 0,
 ) -> Dataset:
-    """x₁ = ±(margin + U[0, spread]); the rest are (0 or ±1) + U[−jitter, jitter]."""
+    """x₁ = ±(`margin` + U[0, `spread`]); the rest are (0 or ±1) + U[−`jitter`, `jitter`].
+
+    dimension: the number of coordinates, x₁ included.
+    rows, held_out_rows: the size of train, and that of val and of test.
+    rotate: applies a random orthogonal map, so that no feature lies along an axis.
+    seed: draws the rows and that map.
+    """
 
     def inputs(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         shape = (len(y), dimension - 1)
@@ -43,7 +49,14 @@ def point_masses(
     held_out_rows: int = 2000,
     seed: int = 0,
 ) -> Dataset:
-    """The IFM with no spread or jitter, on which the lazy-regime theorem is stated."""
+    """The IFM with no spread or jitter, on which the lazy-regime theorem is stated.
+
+    `dimension`, `margin`, `rows`, `held_out_rows` and `seed` are as in independent_features.
+
+    >>> train = point_masses(dimension=3, margin=7, rows=10).splits["train"]
+    >>> train.x[train.y == 0][0].tolist()
+    [-7.0, 0.0, 0.0]
+    """
     return independent_features(
         dimension=dimension,
         margin=margin,

@@ -124,11 +124,14 @@ def sensing_problem(
     seed: int = 0,
     **environments: Any,
 ) -> SensingProblem:
-    """Random subspaces, and the start U = initial_scale·I. Other keywords go to SensingProblem.
+    """Random subspaces of a space of `dimension` d, and the start U = `initial_scale`·I.
 
-    A*'s eigenvalues fall geometrically from 1 to 1/condition_number. V* is drawn orthogonal to U*,
-    or independently of it if not `orthogonal`. `overlap` then turns V*'s columns towards U*'s by
-    the angle with that sine: the cosine between them, if they began orthogonal.
+    invariant_rank, spurious_rank: the columns of U* and of V*, which `seed` draws.
+    condition_number: A*'s eigenvalues fall geometrically from 1 to its inverse.
+    orthogonal: whether V* is drawn orthogonal to U*, or independently of it.
+    overlap: then turns V*'s columns towards U*'s by the angle with that sine: the cosine between
+        them, if they began orthogonal.
+    environments: other keywords, for SensingProblem.
     """
     require_counts(dimension=dimension, invariant_rank=invariant_rank, spurious_rank=spurious_rank)
     require_positive(initial_scale=initial_scale, condition_number=condition_number)

@@ -28,10 +28,12 @@ def slab_set(
     rotate: bool = True,
     seed: int = 0,
 ) -> Dataset:
-    """One simple coordinate and `dimension − 1` complex ones, each in [−1, 1].
+    """One simple coordinate and `dimension` − 1 complex ones, each in [−1, 1].
 
-    Two slabs make a linear coordinate, so LMS-5 is (2, 5) and MS-(5,7) is (5, 7). `noise` is the
-    share of rows whose simple coordinate is redrawn from U[−0.1, 0.1].
+    simple_slabs, complex_slabs: 2, 3, 5 or 7. Two slabs make a linear coordinate, so LMS-5 is
+        (2, 5) and MS-(5,7) is (5, 7).
+    noise: the share of rows whose simple coordinate is redrawn from U[−0.1, 0.1].
+    rows, held_out_rows, rotate, seed: as in independent_features.
     """
 
     def inputs(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:

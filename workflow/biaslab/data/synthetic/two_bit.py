@@ -33,10 +33,15 @@ def two_bit_data(
     noise: float = 0.01,
     seed: int = 0,
 ) -> TwoBitData:
-    """The first patch holds y flipped at rate `alpha`, and y flipped at its environment's beta.
+    """The first patch holds y flipped at rate `alpha`, and y flipped at one of `betas`.
 
-    The second holds N(0, `noise`²) in all other coordinates. `rows` are drawn per environment.
-    With None, this is the population without noise: every sign pattern, in two dimensions.
+    Each beta makes an environment. The second patch holds N(0, `noise`²) in the other `dimension`
+    − 2 coordinates. `rows` are drawn per environment, from `seed`. With None, this is the
+    population without noise: every sign pattern, in two dimensions.
+
+    >>> data = two_bit_data(alpha=0.25, betas=(0.1, 0.2))
+    >>> ((data.x[:, 0, 1] != data.y) @ data.weights).round(6).tolist()
+    [0.1, 0.2]
     """
     if not len(betas):
         raise ValueError("betas must hold one flip rate per environment.")

@@ -22,7 +22,7 @@ __all__ = ["TwoLayerProblem", "two_layer_problem"]
 class TwoLayerProblem:
     """f(x) = Σⱼ aⱼ φ(wⱼ·x), with the loss Σᵢ (f(xᵢ) − yᵢ)² / 2n.
 
-    x: n × d. start: the first W, m × d. second_layer: a, or None for ones.
+    x: n × d. y: n. start: the first W, m × d. second_layer: a, or None for ones.
     activation: `cubic` (z³ + z), `quintic` (z⁵ + z³ + z), `sinh`, `cube` (z³), `tanh` or `relu`.
     """
 
@@ -74,11 +74,13 @@ def two_layer_problem(
     initial_scale: float = 0.3,
     seed: int = 0,
 ) -> TwoLayerProblem:
-    """Gaussian inputs of unit length, and W ~ N(0, initial_scale²).
+    """Gaussian inputs of unit length, and W ~ N(0, `initial_scale`²), drawn from `seed`.
 
-    Labels are label_scale·width·U(−1, 1), or their absolute values. With `teacher_neurons`, they
-    come instead from the same network with that many distinct neurons, each N(0, label_scale²).
-    The second layer is evenly spaced over 1 ± second_layer_spread.
+    samples, dimension, width, activation: n, d, m and φ of TwoLayerProblem.
+    label_scale: labels are label_scale·m·U(−1, 1). `positive_labels` drops their signs.
+    teacher_neurons: above 0, labels come instead from the same network with that many distinct
+        neurons, each N(0, label_scale²).
+    second_layer_spread: the second layer is evenly spaced over 1 ± this.
     """
     require_counts(samples=samples, dimension=dimension, width=width)
     require_positive(label_scale=label_scale, initial_scale=initial_scale)

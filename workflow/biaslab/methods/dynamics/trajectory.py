@@ -38,7 +38,7 @@ class _Options:
 
 @dataclass(frozen=True)
 class Descent(_Options):
-    """Up to `steps` steps of one size, in float64.
+    """Up to `steps` steps at one `learning_rate`, in float64.
 
     keep: how many evenly spaced iterates to keep after the start, or the steps at which to keep
         one. The first and the last are always kept.
@@ -103,9 +103,9 @@ class Trajectory:
 
 @dataclass(frozen=True, eq=False)
 class DiagonalTrajectory(Trajectory):
-    """Also what a diagonal network's limit depends on, summed over every step.
+    """A Trajectory's `times`, `weights` and `outcome`, and what the limit depends on.
 
-    gradient_integral: η·Σₖ gₖ² per coordinate, where g is the gradient in θ.
+    gradient_integral: η·Σₖ gₖ² over every step, per coordinate, where g is the gradient in θ.
     crossed_zero: per coordinate, whether u or v ever changed sign.
     escape_step: the first step with max |θ| > 1e-3, or None.
     """

@@ -90,14 +90,15 @@ def load_backbone(
     max_tokens: int | None = None,
     pooling: Literal["auto", "first", "mean"] = "auto",
 ) -> Backbone:
-    """An encoder from the model hub or a folder, in float32, in evaluation mode and trainable.
+    """The encoder `name_or_folder`, from the hub or disk: float32, in evaluation mode, trainable.
 
     `image_size` (pixels a side) and `max_tokens` default to the model's own. Most image models
     keep only an image's centre, and `crop=False` stretches all of it to their shape instead.
 
-    With `auto`, a convolutional network gives its pooled map, a sentence-transformers model pools
-    and normalises as its files say, and other transformers give their first token. Weights are
-    read from safetensors alone, and code that comes with a model is never run.
+    `pooling` takes the `first` token or their `mean`. With `auto`, a convolutional network gives
+    its pooled map, a sentence-transformers model pools and normalises as its files say, and other
+    transformers give their first token. Weights are read from safetensors alone, and code that
+    comes with a model is never run.
     """
     require_choice("pooling", pooling, ("auto", "first", "mean"))
     limits = {"image_size": image_size, "max_tokens": max_tokens}
@@ -120,7 +121,7 @@ def load_backbone(
 def backbone_inputs(
     backbone: Backbone, items: Sequence[Any], *, augment: bool = False
 ) -> ImageRows | TextRows:
-    """Pillow images or texts, as an object whose `batch(index, seed=None)` the backbone takes.
+    """Wrap `items`, Pillow images or texts, so that `batch(index, seed=None)` feeds `backbone`.
 
     Items are read only when a batch needs them. With `augment` and a seed, each image is cropped
     and flipped at random, in a way that depends on the seed and its row alone. Texts never change.

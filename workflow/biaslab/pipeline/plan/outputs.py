@@ -10,9 +10,10 @@ _METRICS = "biaslab.report.scores:write_metrics"
 
 @dataclass(frozen=True)
 class Outputs:
-    """`evaluations` has the runs of each chosen experiment. Entries are looked up in `package`.
+    """Makes the last runs of `study`, whose functions are looked up in `package`.
 
-    An output none of whose experiments was chosen is left out.
+    `evaluations` has the runs of each chosen experiment. An output none of whose experiments was
+    chosen is left out.
     """
 
     study: str

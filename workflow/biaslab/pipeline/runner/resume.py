@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def resume_folder(task: "Task") -> Path:
-    """A folder that outlives a failed or killed job, for this key and these inputs alone.
+    """A folder that outlives a failed or killed job, for this `task`'s key and inputs alone.
 
     Success and a forced rerun empty it. A kill can come at any time, so write by renaming.
     """

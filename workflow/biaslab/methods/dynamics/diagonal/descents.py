@@ -1,9 +1,4 @@
-"""GD, SGD, heavy ball and Nesterov on a diagonal linear network, after Lyu, Wang, Wang and Zhu.
-
-A run has converged once its loss has stayed under `tolerance` times the first loss for 50 passes
-over the data: momentum oscillates, so one low value proves nothing. With `tolerance=None` it takes
-all its steps. It has diverged once the loss passes 1e12 times its size at the start.
-"""
+"""GD, SGD, heavy ball and Nesterov on a diagonal linear network, after Lyu, Wang, Wang and Zhu."""
 
 import math
 from collections.abc import Sequence
@@ -29,7 +24,17 @@ _CALM_PASSES = 50
 def diagonal_gd(
     problems: _Problems, descent: Descent, *, tolerance: float | None = 1e-14
 ) -> list[DiagonalTrajectory]:
-    """w ← w − η∇L(w), for w = (u, v)."""
+    """w ← w − η∇L(w), for w = (u, v). It has diverged once the loss is 1e12 times its first size.
+
+    problems: one DiagonalProblem, or a list, which gives a list of trajectories.
+    descent: η, the steps and the device.
+    tolerance: it has converged once the loss has stayed under this share of the first for 50 passes
+        over the data, since momentum oscillates. With None it takes all its steps.
+
+    >>> problem = DiagonalProblem(np.array([[1.0, 0.0]]), np.array([2.0]))
+    >>> problem.predictor(diagonal_gd(problem, Descent(0.05, 1000)).final).round(6).tolist()
+    [2.0, 0.0]
+    """
     return _train(problems, descent, tolerance)
 
 
@@ -42,7 +47,10 @@ def diagonal_sgd(
     tolerance: float | None = 1e-14,
     seed: Seeds = 0,
 ) -> list[DiagonalTrajectory]:
-    """GD on the mean loss of `batch_size` rows, drawn with replacement."""
+    """GD on the mean loss of `batch_size` rows, drawn with replacement.
+
+    `problems`, `descent` and `tolerance` are as in diagonal_gd. `seed` may be a list, one per run.
+    """
     require_counts(batch_size=batch_size)
     return _train(problems, descent, tolerance, batch_size=batch_size, seed=seed)
 
@@ -51,7 +59,10 @@ def diagonal_sgd(
 def heavy_ball(
     problems: _Problems, descent: Descent, *, momentum: float = 0.9, tolerance: float | None = 1e-14
 ) -> list[DiagonalTrajectory]:
-    """p ← μp − η∇L(w) and w ← w + p, from p = 0: torch.optim.SGD(momentum=μ)."""
+    """p ← μp − η∇L(w) and w ← w + p, from p = 0: torch.optim.SGD(momentum=μ).
+
+    μ is the `momentum`. `problems`, `descent` and `tolerance` are as in diagonal_gd.
+    """
     return _train(problems, descent, tolerance, momentum)
 
 
@@ -59,7 +70,10 @@ def heavy_ball(
 def nesterov(
     problems: _Problems, descent: Descent, *, momentum: float = 0.9, tolerance: float | None = 1e-14
 ) -> list[DiagonalTrajectory]:
-    """p ← μp − η∇L(w + μp) and w ← w + p. torch's Nesterov stores w + μp instead of w."""
+    """p ← μp − η∇L(w + μp) and w ← w + p. torch's Nesterov stores w + μp instead of w.
+
+    μ is the `momentum`. `problems`, `descent` and `tolerance` are as in diagonal_gd.
+    """
     return _train(problems, descent, tolerance, momentum, look_ahead=momentum)
 
 

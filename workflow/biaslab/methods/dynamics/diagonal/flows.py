@@ -22,8 +22,9 @@ _Problems = Sequence[DiagonalProblem]
 def diagonal_gradient_flow(
     problems: _Problems, flow: Flow, *, momentum: float = 0.0, tolerance: float | None = None
 ) -> list[Trajectory]:
-    """w′ = −∇L/(1 − μ): the first-order model of momentum, which only changes the clock.
+    """w′ = −∇L/(1 − μ): the first-order model of the `momentum` μ, which only changes the clock.
 
+    `problems` is one DiagonalProblem or a list, and `flow` says how long and where to integrate.
     With a `tolerance`, it stops at the first kept time with a loss under that share of the first.
     """
     require_from_zero(momentum=momentum, tolerance=tolerance or 0, below=1)
@@ -54,8 +55,9 @@ def heavy_ball_flow(
 ) -> list[Trajectory]:
     """αw″ + w′ + ∇L/(1 − μ) = 0, with α = η(1 + μ)/2(1 − μ).
 
-    From `velocity="rest"` it is within O(η) of heavy ball. The `matched` w′(0) = −∇L/(1 + μ)
-    makes that O(η²), except over the first few steps.
+    η is the `learning_rate` and μ the `momentum`. From `velocity="rest"` it is within O(η) of
+    heavy ball. The `matched` w′(0) = −∇L/(1 + μ) makes that O(η²), except over the first few steps.
+    `problems` and `flow` are as in diagonal_gradient_flow.
     """
     mass = inertia(learning_rate, momentum)
     return _second_order(problems, flow, mass, momentum, velocity, -1 / (1 + momentum))
@@ -70,7 +72,10 @@ def nesterov_flow(
     momentum: float = 0.9,
     velocity: str = "matched",
 ) -> list[Trajectory]:
-    """As heavy_ball_flow, with α = ηc/2(1 − μ) and w′(0) = (2μ − 1)∇L/c, for c = 1 − μ + 2μ²."""
+    """As heavy_ball_flow, with α = ηc/2(1 − μ) and w′(0) = (2μ − 1)∇L/c, for c = 1 − μ + 2μ².
+
+    It takes the same `problems`, `flow`, `learning_rate`, `momentum` and `velocity`.
+    """
     mass = inertia(learning_rate, momentum, nesterov=True)
     matched = (2 * momentum - 1) / (1 - momentum + 2 * momentum**2)
     return _second_order(problems, flow, mass, momentum, velocity, matched)

@@ -12,13 +12,17 @@ _NO_SOLUTION = "No θ satisfies Xθ = y. Use no more rows than columns, or label
 
 
 def l2_interpolator(x: Any, y: Any) -> np.ndarray:
-    """The solution of least Euclidean norm: where the kernel regime ends."""
+    """The θ of least Euclidean norm with `x` @ θ = `y`: where the kernel regime ends.
+
+    >>> l2_interpolator([[1, 2]], [5]).round(6).tolist()
+    [1.0, 2.0]
+    """
     rows, targets = _orthonormal_constraints(x, y)
     return rows.T @ targets
 
 
 def l1_interpolator(x: Any, y: Any) -> np.ndarray:
-    """The solution of least l1 norm, or basis pursuit: where the rich regime ends."""
+    """The θ of least l1 norm with `x` @ θ = `y`, or basis pursuit: where the rich regime ends."""
     from scipy.optimize import linprog
 
     rows, targets = _orthonormal_constraints(x, y)
@@ -28,7 +32,7 @@ def l1_interpolator(x: Any, y: Any) -> np.ndarray:
 
 
 def entropy_minimiser(x: Any, y: Any, scale: Any, offset: Any = 0.0) -> np.ndarray:
-    """The solution that minimises Q(θ) − θ·offset: where gradient flow ends.
+    """The θ with `x` @ θ = `y` that minimises Q(θ) − θ·offset: where gradient flow ends.
 
     Q(θ) = ¼ Σ [θ asinh(θ/2ξ) − √(4ξ² + θ²) + 2ξ] is the hyperbolic entropy. The `scale` ξ and the
     `offset` R are numbers or vectors. Lyu et al. print + θ·R, which does not match training.

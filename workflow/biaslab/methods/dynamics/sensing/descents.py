@@ -3,12 +3,6 @@
 Each step is U ← U − ηGU with G = (1/m) Σ (⟨Xᵢ, UUᵀ⟩ − yᵢ) Xᵢ. GU is the gradient of
 Σ residual²/4m, so autograd on half the mean square would double η. Quadratic measurements halve G
 once more. A run has diverged once an entry of U passes 1000.
-
-sampler: `exact` draws G from its exact distribution without forming the measurements, which is
-    valid only if they are Gaussian and new at every step. `explicit` forms them. `auto` is exact
-    wherever that is valid.
-centre: subtract the batch's mean residual, which removes the bias of quadratic measurements.
-    This is not the paper's algorithm.
 """
 
 from collections.abc import Sequence
@@ -49,7 +43,15 @@ def hetero_sgd(
 ) -> list[Trajectory]:
     """Each batch comes from one environment.
 
-    `batch_size=None` takes all of it: its population, or all its rows of a fixed data set.
+    problems: one SensingProblem, or a list, which gives a list of trajectories.
+    descent: η, the steps and the device.
+    batch_size: None takes all of the environment: its population, or its rows of a fixed data set.
+    sampler: `exact` draws the gradient from its exact distribution without forming measurements,
+        which is valid only if they are Gaussian and new at every step. `explicit` forms them.
+        `auto` is exact wherever that is valid.
+    centre: subtract the batch's mean residual, which removes the bias of quadratic measurements.
+        This is not the paper's algorithm.
+    seed: draws the batches. It may be a list, one per run.
     """
     return _train(problems, descent, seed, batch_size, sampler, False, centre)
 
@@ -64,14 +66,20 @@ def pooled_sgd(
     centre: bool = False,
     seed: Seeds = 0,
 ) -> list[Trajectory]:
-    """Each row of a batch comes from an environment of its own."""
+    """Each row of a batch comes from an environment of its own.
+
+    `problems`, `descent`, `batch_size`, `sampler`, `centre` and `seed` are as in hetero_sgd.
+    """
     require_counts(batch_size=batch_size)
     return _train(problems, descent, seed, batch_size, sampler, True, centre)
 
 
 @one_or_many
 def pooled_gd(problems: _Problems, descent: Descent, *, centre: bool = False) -> list[Trajectory]:
-    """The gradient over all environments: of the population, or of the whole fixed data set."""
+    """The gradient over all environments: of the population, or of the whole fixed data set.
+
+    `problems`, `descent` and `centre` are as in hetero_sgd.
+    """
     return _train(problems, descent, [0] * len(problems), None, "auto", True, centre)
 
 

@@ -25,7 +25,13 @@ _Problems = Sequence[TwoLayerProblem]
 def two_layer_sgd(
     problems: _Problems, descent: Descent, *, weight_decay: float = 0.0, seed: Seeds = 0
 ) -> list[Trajectory]:
-    """W ← (1 − ηλ)W − η(f(x) − y)∇f(x), on a sample drawn with replacement."""
+    """W ← (1 − ηλ)W − η(f(x) − y)∇f(x), on a sample drawn with replacement.
+
+    problems: one TwoLayerProblem, or a list, which gives a list of trajectories.
+    descent: η, the steps and the device.
+    weight_decay: λ.
+    seed: draws the samples. It may be a list, one per run.
+    """
     return _train(problems, descent, seed, 0.0, 0.0, weight_decay)
 
 
@@ -38,7 +44,10 @@ def label_noise_sgd(
     weight_decay: float = 0.0,
     seed: Seeds = 0,
 ) -> list[Trajectory]:
-    """SGD on the label y ± noise. The sign is new at every step; a fixed one is just another y."""
+    """SGD on the label y ± `noise`. The sign is new at every step; a fixed one is just another y.
+
+    `problems`, `descent`, `weight_decay` and `seed` are as in two_layer_sgd.
+    """
     return _train(problems, descent, seed, noise, 0.0, weight_decay)
 
 
@@ -51,9 +60,10 @@ def one_sam(
     weight_decay: float = 0.0,
     seed: Seeds = 0,
 ) -> list[Trajectory]:
-    """SGD with the sample's gradient taken at W + radius·sign(f − y)·∇f/‖∇f‖, and sign(0) = 1.
+    """SGD with the sample's gradient taken at W + `radius`·sign(f − y)·∇f/‖∇f‖, and sign(0) = 1.
 
     That is the direction of the loss's gradient, but stays defined at a zero residual.
+    `problems`, `descent`, `weight_decay` and `seed` are as in two_layer_sgd.
     """
     return _train(problems, descent, seed, 0.0, radius, weight_decay)
 

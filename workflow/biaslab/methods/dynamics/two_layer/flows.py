@@ -24,9 +24,10 @@ _RESTORING_RATE = 5.0
 def two_layer_gradient_flow(
     problems: _Problems, flow: Flow, *, tolerance: float | None = 1e-14
 ) -> list[Trajectory]:
-    """dW/dt = −∇L. It has converged at the first kept time with L ≤ tolerance·(mean y² + first L).
+    """dW/dt = −∇L, on one or a list of `problems`. `flow` says how long and where to integrate.
 
-    It also stops, as `not_converged`, where it comes to rest at a higher loss.
+    It has converged at the first kept time with L ≤ `tolerance`·(mean y² + first L). It also stops,
+    as `not_converged`, where it comes to rest at a higher loss.
     """
     require_from_zero(tolerance=tolerance or 0)
 
@@ -61,6 +62,7 @@ def sharpness_flow(problems: _Problems, flow: Flow) -> list[Trajectory]:
     It is the limit of label-noise SGD and of 1-SAM; `theory.flow_time` turns their steps into τ.
     τ = 0 is where gradient flow from the problem's start ends. If that does not fit the labels,
     the outcome is `not_converged`. The inputs must be linearly independent, and φ smooth.
+    `problems` and `flow` are as in two_layer_gradient_flow.
     """
     if not all(problem.has_independent_inputs for problem in problems):
         raise ValueError(
