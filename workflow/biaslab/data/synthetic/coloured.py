@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from biaslab._numeric import require_choice
 from biaslab._streams import stream
-from biaslab.data.synthetic.bundled import digits_file
+from biaslab.data.synthetic.digits import digits_table
 
 __all__ = ["ColoredMNIST", "ColoredSplit", "colored_mnist"]
 
@@ -94,11 +93,6 @@ def _coloured(
 
 
 def _bundled_splits(seed: int) -> dict[str, Digits]:
-    table = stream(seed, "coloured digits").permutation(_bundled())
+    table = stream(seed, "coloured digits").permutation(digits_table())
     parts = zip(("train", "val", "test"), np.split(table, [3500, 4000]), strict=True)
     return {name: (rows[:, :-1].reshape(-1, 28, 28), rows[:, -1]) for name, rows in parts}
-
-
-@cache
-def _bundled() -> np.ndarray:
-    return np.loadtxt(digits_file(), delimiter=",", dtype=np.uint8)

@@ -19,7 +19,7 @@ def mnist_digits(*, pool: int = 1, seed: int = 0) -> Dataset:
     `pool` averages blocks of pool × pool pixels and multiplies them by `pool`, which keeps an
     image's norm, and so the learning rate, about the same.
     """
-    table = _table()
+    table = digits_table().astype(np.float32)
     x, y = table[:, :-1] / 255, table[:, -1].astype(np.int64)
     side = 28 // pool
     x = pool * x.reshape(-1, side, pool, side, pool).mean(axis=(2, 4)).reshape(len(x), -1)
@@ -33,5 +33,6 @@ def mnist_digits(*, pool: int = 1, seed: int = 0) -> Dataset:
 
 
 @cache
-def _table() -> np.ndarray:
-    return np.loadtxt(digits_file(), delimiter=",", dtype=np.uint8).astype(np.float32)
+def digits_table() -> np.ndarray:
+    """A row for each image: its 784 pixels, then its digit."""
+    return np.loadtxt(digits_file(), delimiter=",", dtype=np.uint8)
