@@ -98,7 +98,7 @@ def test_the_offset_moves_the_boundary_between_the_two_worst_groups():
     assert held_out.worst_group_accuracy(scores + offset) == pytest.approx(norm.cdf(1), abs=0.01)
 
 
-def test_sharpness_recovers_the_true_log_odds():
+def test_temperature_scaling_recovers_the_true_log_odds():
     y = np.repeat([0, 1], 2000)
     x = 2 * y - 1 + np.tile(norm.ppf((np.arange(2000) + 0.5) / 2000), 2)
     held_out = HeldOutRows(y, y, seed=0)

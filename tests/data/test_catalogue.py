@@ -73,7 +73,9 @@ def test_each_row_is_in_its_split_with_its_own_input(name, data_dir):
         assert rows.y.dtype == np.int64
         assert shown == rows.y.tolist()
         assert official_score(corpus.metric, rows.y, shown, rows.groups) == 1
-    assert all(path.exists() for path in defining_files(name, data_dir))
+    defining = defining_files(name, data_dir)
+    assert len(defining) >= len(SOURCES[name].copies)
+    assert any(path.is_relative_to(corpus.root) for path in defining)
 
 
 @pytest.mark.parametrize("name", ["camelyon17", "iwildcam", "amazon", "rxrx1"])
@@ -143,6 +145,7 @@ def test_amazon_keeps_odd_reviews_and_stays_aligned_across_chunks(tmp_path, monk
 def test_a_sets_other_layout_reads_the_same(name, form, data_dir, tmp_path):
     write_layout(name, tmp_path, **{form: True})
     usual, other = load(name, data_dir), load(name, tmp_path)
+    assert other.splits.keys() == usual.splits.keys()
     for split, rows in other.splits.items():
         assert sorted(rows.y) == sorted(usual.splits[split].y)
         assert [painted_class(x, len(other.classes)) for x in rows.inputs] == rows.y.tolist()

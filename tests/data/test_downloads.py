@@ -117,8 +117,8 @@ def test_both_parts_of_a_set_are_downloaded_once_with_progress(server, original,
 def test_a_download_is_as_readable_as_its_folder(tmp_path):
     tmp_path.chmod(0o755)
     fetch("mnist_cifar", tmp_path)
-    assert all(path.stat().st_mode & 0o004 for path in tmp_path.glob("[!.]*/**/*"))
-    assert all(path.stat().st_mode & 0o001 for path in tmp_path.glob("[!.]*"))
+    assert {path.stat().st_mode & 0o004 for path in tmp_path.glob("[!.]*/**/*")} == {0o004}
+    assert {path.stat().st_mode & 0o001 for path in tmp_path.glob("[!.]*")} == {0o001}
 
 
 def test_a_private_archive_gives_a_private_copy(archive, tmp_path):

@@ -131,8 +131,9 @@ def test_a_bad_table_gets_its_place_and_cause(content, options, message, tmp_pat
     ],
 )
 def test_doubtful_rows_are_kept_with_a_warning(old, new, warning, tmp_path):
-    with pytest.warns(UserWarning):
+    with pytest.warns(UserWarning) as caught:
         corpus = read(tmp_path, CSV.replace(old, new), split="split")
+    assert any(warning in str(each.message) for each in caught)
     assert warning in corpus.description
     assert len(texts(corpus)) == 6
 

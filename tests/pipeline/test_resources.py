@@ -107,7 +107,8 @@ def test_no_short_job_waits_for_another_of_its_group():
         return {r for each in jobs[receipt].upstream for r in (each, *before(each))}
 
     assert len(set(groups.values())) < len(groups)
-    assert all(groups.get(r) != group for job, group in groups.items() for r in before(job))
+    waits = [(group, groups[r]) for job, group in groups.items() for r in before(job) & {*groups}]
+    assert waits and all(own != other for own, other in waits)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Every form of one table gives the same values."""
 
-import numpy as np
+from datetime import date
+
 import pandas as pd
 import pytest
 from table_forms import FORMS, KINDS, random_table, saved
@@ -51,24 +52,32 @@ def test_a_random_table_reads_back(form, seed, tmp_path):
         assert (names, codes.tolist()) == (clean_names, clean.tolist())
 
 
+def stored_schema(table, form, folder):
+    return Schema.from_json(infer_kinds(read(table, form, folder, []), KINDS).schema.to_json())
+
+
+def read_row(schema, row, form, folder):
+    return schema.apply(read(row.drop(columns="label"), form, folder, ["amount"]))
+
+
 @pytest.mark.parametrize("trained_on", ["plain.csv", "grouped.csv"])
-def test_a_stored_schema_reads_one_row_of_any_form_or_says_why_not(trained_on, tmp_path):
+def test_a_stored_schema_reads_one_row_of_any_form(trained_on, tmp_path):
     table = random_table(3)
-    stored = infer_kinds(read(table, trained_on, tmp_path, []), KINDS).schema.to_json()
-    schema, rng, refused = Schema.from_json(stored), np.random.default_rng(0), []
-    for form in FORMS:
-        for row in rng.choice(len(table), 2):
-            one = table.iloc[[row]]
-            try:
-                typed = schema.apply(read(one.drop(columns="label"), form, tmp_path, ["amount"]))
-            except UserError as error:
-                assert "may have" in str(error)
-                refused.append(form)
-                continue
-            # Nothing in one row such as 01/02/2024 shows that the order changed since training.
-            day = one["joined"].item()
-            if (trained_on, form) == ("grouped.csv", "american.csv") and day and day.day <= 12:
-                one = one.assign(joined=day.replace(month=day.day, day=day.month))
-                assert day.day == day.month or "day first" in " ".join(typed.attrs["notes"])
-            assert_typed(typed, one)
-    assert set(refused) <= {"american.csv", "grouped.csv"}
+    schema = stored_schema(table, trained_on, tmp_path)
+    rows = table.dropna(subset=["joined", "count", "amount"])
+    # Only a day above 12 shows the order of a date's parts.
+    rows = rows[[day.day > 12 for day in rows["joined"]]]
+    for number, form in enumerate(FORMS):
+        one = rows.iloc[[number % len(rows)]]
+        assert_typed(read_row(schema, one, form, tmp_path), one)
+
+
+def test_one_row_with_two_readings_follows_training_or_is_refused(tmp_path):
+    table = random_table(3)
+    one = table.iloc[[0]].assign(joined=date(2024, 1, 2), amount=0.5, count=7)
+    day_first = stored_schema(table, "grouped.csv", tmp_path)
+    typed = read_row(day_first, one, "american.csv", tmp_path)
+    assert typed["joined"].item() == (date(2024, 2, 1) - date(1970, 1, 1)).days
+    assert "day first" in " ".join(typed.attrs["notes"])
+    with pytest.raises(UserError, match="may have the day or the month first"):
+        read_row(stored_schema(table, "plain.csv", tmp_path), one, "american.csv", tmp_path)

@@ -88,13 +88,13 @@ def test_an_integrator_that_gives_up_says_so_and_spares_the_rest_of_the_batch(ba
 USE_KERNELS = """
 import sys
 from biaslab import data, methods
-from biaslab.methods.dynamics.diagonal import kernel
-from biaslab.methods.dynamics.two_layer import kernel
+from biaslab.methods.dynamics.diagonal import kernel as diagonal
+from biaslab.methods.dynamics.two_layer import kernel as two_layer
 methods.one_sam(data.two_layer_problem(), methods.Descent(0.01, 5))
 methods.label_noise_sgd(data.two_layer_problem(), methods.Descent(1, 5), noise=1)
 methods.heavy_ball(data.diagonal_problem(), methods.Descent(0.01, 5))
 methods.diagonal_sgd(data.diagonal_problem(), methods.Descent(1, 5), tolerance=0)
-stats = [module.take_steps.stats for module in (kernel, kernel)]
+stats = [module.take_steps.stats for module in (diagonal, two_layer)]
 print(sum(len(each.cache_misses) for each in stats), "torch" in sys.modules)
 """
 
