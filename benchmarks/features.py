@@ -23,7 +23,7 @@ from biaslab.methods import (
     train_ifeat,
 )
 from biaslab.models import mlp_classifier
-from biaslab.models._heads import fresh_head
+from biaslab.models.heads import fresh_head
 
 ROUND, HEAD, RATE, L2, RETENTION = 3, 10, 1e-3, 1e-3, 0.01
 HEADS = list(product(("irmv1", "vrex"), (1e2, 1e3, 1e4, 1e5)))

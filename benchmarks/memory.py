@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,14 +36,12 @@ def measure(paths: list[Path], in_memory: bool) -> tuple[float, float, float]:
     """Peak MB, seconds, and the lowest accuracy. Each call needs a process of its own."""
     import torch
 
-    from biaslab.methods.ensembles.orthop import train_orthop
-    from biaslab.methods.subspaces.directions import gradient_svd, principal_components, weights_svd
-    from biaslab.methods.subspaces.refinement import refine_by_mixing
-    from biaslab.methods.training.recipe import Recipe, TrainingData
+    from biaslab.methods import LabelledRows, Schedule, principal_components, train_orthop
     from biaslab.metrics.mixing import mixing_metrics
     from biaslab.models._logits import accuracy
-    from biaslab.models._rows import Rows, map_rows
+    from biaslab.models._rows import Rows, map_rows, mean_row
     from biaslab.models._stored_rows import StoredRows
+    from biaslab.models.network import one_hidden_layer
 
     torch.set_num_threads(1)
     started = time.process_time()
@@ -50,11 +49,14 @@ def measure(paths: list[Path], in_memory: bool) -> tuple[float, float, float]:
     if in_memory:
         x = map_rows(lambda rows: rows, x)
     y = torch.arange(len(x)) % CLASSES
-    data = TrainingData(x, y, x, y)
-    rich = Recipe(steps=300, centre=True)
-    lazy = Recipe(regime="lazy", learning_rate=0.01, weight_decay=0, steps=300)
-    fits = train_orthop(data, rich, [0], finder=weights_svd, max_rank=CLASSES)
-    fits += train_orthop(data, lazy, [0], finder=gradient_svd, refiner=refine_by_mixing, rank=9)
+    rows = LabelledRows(x, y)
+    rich, lazy = one_hidden_layer(WIDTH, CLASSES), one_hidden_layer(WIDTH, CLASSES, regime="lazy")
+    rich.projection.centre = mean_row(x)
+    sgd = partial(Schedule, steps=300, batch_size=128, optimiser="sgd", warmup=0.05, decay="cosine")
+    fits = [
+        train_orthop(rich, rows, rows, sgd(learning_rate=1, l2=5e-5), max_rank=CLASSES),
+        train_orthop(lazy, rows, rows, sgd(learning_rate=0.01), finder="refined", rank=9),
+    ]
     networks = [fit.model.members[0].requires_grad_(False) for fit in fits]
     mixing_metrics(networks[0], x, principal_components(None, x, CLASSES), y=y)
     lowest = min(accuracy(map_rows(network, x), y) for network in networks)

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import torch
 
 from benchmarks.case import Disagreement
-from benchmarks.head_training import random_data
+from benchmarks.head_training import ours, random_data
 from benchmarks.timing import seconds
 from biaslab import data, methods
-from biaslab.methods import Descent, Recipe, Trajectory
+from biaslab.methods import Descent, Trajectory
 
 _MOST_TIME, _MOST_MEMORY = 12, 1.05
 _cached_data = cache(random_data)
@@ -30,7 +30,7 @@ class Growth(NamedTuple):
 
 
 def simplicity(device: str, rows: int, steps: int, seeds: int) -> None:
-    methods.train_erm(_cached_data(rows, 20, 2, device), Recipe(steps=steps), range(seeds))
+    ours(_cached_data(rows, 20, 2, device), steps, range(seeds))
 
 
 def sensing(device: str, rows: int, steps: int, seeds: int) -> None:

@@ -1,5 +1,7 @@
 # The defaults. --configfile and --config overlay them key by key; README.md here describes each.
 seeds: [0, 1, 2, 3, 4]
+plugins: []
+metrics: [auc, calibration_error]
 device: auto
 backend: auto
 data_dir: data
@@ -19,6 +21,9 @@ simplicity:
   data_seed: 0
   snapshots: 10
   sgd: {batch_size: 128, momentum: 0.9, warmup: 0.05}
+  training: {optimiser: sgd, optimiser_options: {}, sam_radius: 0, decay: cosine, decay_at: [0.5, 0.75],
+             decay_factor: 0.1, label_noise: 0, sets_per_batch: null, max_gradient_norm: null}
+  checkpoint_every: null
   subspace: {pairs: 4000, threshold: 2, max_rank: 20, refine_steps: 200}
   corruptions:
     gaussian: [1, 2, 3, 4, 6]
@@ -156,6 +161,8 @@ features:
   resources: {}
   width: 32
   depth: 2
+  model: null
+  model_options: {}
   training: {learning_rate: 0.004, l2: 0.001, batch_size: null, sets_per_batch: null, optimiser: adam,
              optimiser_options: {}, sam_radius: 0, warmup: 0, decay: constant, decay_at: [0.5, 0.75],
              decay_factor: 0.1, label_noise: 0, max_gradient_norm: null, mixed_precision: true}

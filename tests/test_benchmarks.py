@@ -50,13 +50,9 @@ def test_the_feat_recipes_agree_and_the_check_notices_another_retention(monkeypa
 @pytest.mark.parametrize("name", head_training.SIZES)
 def test_the_heads_agree_and_the_check_notices_a_lost_weight_decay(name, monkeypatch):
     monkeypatch.setattr(head_training, "SEEDS", range(2))
-    case, train = head_training.case(name, "cpu"), head_training.train_erm
+    case = head_training.case(name, "cpu")
     case.check()
-
-    def without_decay(data, recipe, seeds):
-        return train(data, replace(recipe, weight_decay=0), seeds)
-
-    monkeypatch.setattr(head_training, "train_erm", without_decay)
+    monkeypatch.setattr(head_training, "SCHEDULE", replace(head_training.SCHEDULE, l2=0))
     with pytest.raises(Disagreement):
         case.check()
 

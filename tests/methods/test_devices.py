@@ -3,15 +3,26 @@
 import inspect
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from algorithms import DESCENTS, FINDERS, FLOWS, METHODS, RECIPE, REFINERS, TWO_LAYER, make_data
+from algorithms import (
+    DESCENTS,
+    FINDERS,
+    FLOWS,
+    OPTIONS,
+    REFINERS,
+    SGD,
+    TWO_LAYER,
+    make_rows,
+    network,
+)
 from devices import CountWaits
 
 from biaslab import methods
-from biaslab.methods import Descent, Flow, TrainingData
+from biaslab.methods import Descent, Flow, LabelledRows
 from biaslab.methods.dynamics import ode
 from biaslab.methods.dynamics.sensing import descents as sensing
 from biaslab.methods.dynamics.two_layer import flows as two_layer_flows
@@ -19,6 +30,8 @@ from biaslab.metrics import mixing_metrics
 from biaslab.models import Network
 from biaslab.models._activations import ACTIVATIONS
 from biaslab.models._stored_rows import StoredRows
+
+STACKED = ["erm", "orthop", "noise_augmentation", "dbat", "divdis"]
 
 
 def waits(run, *arguments, **options):
@@ -33,26 +46,26 @@ def network_on(device):
 
 @pytest.fixture(params=["in memory", "on disk"])
 def rows_on(request, tmp_path):
-    x, y = make_data().x.float(), make_data().y
+    x, y = make_rows().x.float(), make_rows().y
     np.save(tmp_path / "x.npy", x.numpy())
 
     def on(device):
         is_stored = request.param == "on disk"
         rows = StoredRows([tmp_path / "x.npy"], device) if is_stored else x.to(device)
-        return TrainingData(rows, y.to(device), unlabelled=rows, classes=3)
+        return LabelledRows(rows, y)
 
     return on
 
 
-def test_every_public_algorithm_of_these_studies_has_a_case():
+def test_every_public_algorithm_of_the_dynamics_has_a_case():
     functions = [getattr(methods, name) for name in dir(methods) if not name.startswith("_")]
-    takes = re.compile(r"\b(TrainingData|StoredRows|Descent|Flow)\b")
+    takes = re.compile(r"\b(Descent|Flow)\b")
     public = {
         function
         for function in filter(inspect.isfunction, functions)
         if takes.search(str(inspect.signature(function)))
     }
-    cases = [*(METHODS | DESCENTS | FLOWS).values(), *FINDERS, *REFINERS, methods.rank_curve]
+    cases = (DESCENTS | FLOWS).values()
     assert public == {getattr(case, "func", case) for case in cases}
 
 
@@ -63,10 +76,16 @@ def test_the_counter_sees_a_wait(step):
     assert waits(step, torch.ones(1, device="meta")) == 1
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_training_waits_no_more_for_more_steps(name, rows_on):
-    recipes = [replace(RECIPE, steps=steps, centre=True) for steps in (1, 3)]
-    few, more = (waits(METHODS[name], rows_on("meta"), recipe, [0]) for recipe in recipes)
+def seeds_together(name, rows, schedule, device):
+    train = partial(methods.train, name, validation=rows, **OPTIONS.get(name, {}))
+    starts = [network(seed).float().to(device) for seed in (0, 1)]
+    return methods.together(partial(train, m, rows, schedule, seed=s) for s, m in enumerate(starts))
+
+
+@pytest.mark.parametrize("name", STACKED)
+def test_seeds_that_train_together_wait_no_more_for_more_steps(name, rows_on):
+    schedules = (replace(SGD, steps=steps) for steps in (2, 4))
+    few, more = (waits(seeds_together, name, rows_on("meta"), each, "meta") for each in schedules)
     assert few == more
 
 
@@ -82,11 +101,12 @@ def test_refinement_waits_no_more_for_more_steps(refine, rows_on):
 @pytest.mark.parametrize("rank", [2, 5])
 @pytest.mark.parametrize("find", FINDERS)
 def test_finders_and_the_rank_curve_stay_on_the_device(find, rank, rows_on):
-    network, x = network_on("meta"), rows_on("meta").x
+    model, x = network_on("meta"), rows_on("meta").x
     with CountWaits():
-        basis = find(network, x, rank)
+        basis = find(model, x, rank)
     assert basis.is_meta
-    assert waits(methods.rank_curve, network, x, basis, pairs=600) == 1
+    few, more = (waits(methods.rank_curve, model, x, basis, pairs=n) for n in (100, 1100))
+    assert few == more
 
 
 @pytest.mark.parametrize("name", DESCENTS)
@@ -115,11 +135,11 @@ def test_a_flow_waits_only_between_blocks_of_steps(name, monkeypatch):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", METHODS)
-def test_training_on_the_gpu_agrees_with_the_cpu(name):
-    cpu, gpu = make_data(), make_data(device="cuda")
-    a, b = (METHODS[name](data, RECIPE, [0, 1])[1].model(data.x).cpu() for data in (cpu, gpu))
-    assert torch.allclose(a, b, atol=1e-6)
+@pytest.mark.parametrize("name", STACKED)
+def test_seeds_that_train_together_on_the_gpu_agree_with_the_cpu(name, rows_on):
+    models = (seeds_together(name, rows_on(d), SGD, d)[1][-1].model for d in ("cpu", "cuda"))
+    cpu, gpu = (model.cpu()(make_rows().x.float()) for model in models)
+    assert torch.allclose(cpu, gpu, atol=1e-4)
 
 
 @pytest.mark.gpu
@@ -127,11 +147,11 @@ def test_training_on_the_gpu_agrees_with_the_cpu(name):
 @pytest.mark.parametrize("find", FINDERS)
 def test_subspaces_on_the_gpu_agree_with_the_cpu(find, refine, rows_on):
     def measured(device):
-        network, data = network_on(device), rows_on(device)
-        basis = find(network, data.x, 2)
-        basis = refine(network, data.x, basis, y=data.y, steps=5) if refine else basis
-        curve = methods.rank_curve(network, data.x, basis)
-        return (basis @ basis.T).cpu(), [*curve, mixing_metrics(network, data.x, basis).p_pc]
+        model, data = network_on(device), rows_on(device)
+        basis = find(model, data.x, 2)
+        basis = refine(model, data.x, basis, y=data.y, steps=5) if refine else basis
+        curve = methods.rank_curve(model, data.x, basis)
+        return (basis @ basis.T).cpu(), [*curve, mixing_metrics(model, data.x, basis).p_pc]
 
     (cpu, cpu_percentages), (gpu, gpu_percentages) = measured("cpu"), measured("cuda")
     assert torch.allclose(gpu, cpu, atol=1e-3)

@@ -6,7 +6,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from sklearn.svm import SVC
 
-from biaslab.models import Ensemble, Network, PointMassNTK, relu_ntk
+from biaslab.models import Ensemble, Network, PointMassNTK, mlp_classifier, relu_ntk
+from biaslab.models._stacking import Stack
 
 
 def network(regime="rich", seed=0, inputs=6, width=5, outputs=3):
@@ -17,7 +18,7 @@ def test_rich_start_is_on_the_sphere_with_signs_for_a_readout():
     net = network(width=1000).requires_grad_(False)
     assert torch.allclose(net.weight.square().sum(1) + net.bias.square(), torch.ones(1000))
     assert set(net.readout.unique().tolist()) == {-1, 1}
-    assert float(net.scale) == pytest.approx(1 / 1000)
+    assert float(net.head.scale) == pytest.approx(1 / 1000)
 
 
 def test_lazy_start_has_variances_one_over_d_and_one_over_m():
@@ -32,8 +33,9 @@ def test_forward_is_the_documented_formula_alone_and_stacked():
     torch.manual_seed(0)
     nets, x = [network(seed=seed) for seed in range(3)], torch.randn(3, 7, 6)
     for net in nets:
-        net.centre, net.removed = torch.randn(6), torch.linalg.qr(torch.randn(6, 2)).Q
-    stacked = Network.stack(nets)(x)
+        net.projection.centre = torch.randn(6)
+        net.projection.removed = torch.linalg.qr(torch.randn(6, 2)).Q
+    stacked = Stack([torch.nn.Sequential(net.featurizer, net.head) for net in nets])(x)
     for net, rows, together in zip(nets, x, stacked, strict=True):
         z = (rows - net.centre) @ (torch.eye(6) - net.removed @ net.removed.T)
         expected = torch.relu(z @ net.weight.T + net.bias) @ net.readout.T / 5
@@ -44,11 +46,17 @@ def test_forward_is_the_documented_formula_alone_and_stacked():
 def test_ensemble_averages_kept_members_and_survives_safetensors(tmp_path):
     torch.manual_seed(0)
     members, x = [network(seed=seed) for seed in range(12)], torch.randn(4, 6)
-    members[11].removed = torch.eye(6, 2)
+    members[11].projection.removed = torch.eye(6, 2)
     save_file(Ensemble(members, kept=2).to_tensors(), tmp_path / "model")
     loaded = Ensemble.from_tensors(load_file(tmp_path / "model"))
     assert torch.allclose(loaded(x), (members[0](x) + members[1](x)) / 2)
     assert all(torch.equal(a(x), b(x)) for a, b in zip(loaded.members, members, strict=True))
+
+
+@pytest.mark.parametrize("make", [network, lambda seed: mlp_classifier(6, 3, width=4, seed=seed)])
+def test_a_joined_ensemble_is_the_same_function(make):
+    ensemble, x = Ensemble([make(seed=seed) for seed in range(3)], kept=2), torch.eye(6)
+    assert torch.allclose(ensemble.joined()(x), ensemble(x), atol=1e-6)
 
 
 def test_kernel_is_the_gradient_product_of_a_wide_network():

@@ -1,23 +1,22 @@
 """Methods, finders and metrics give from a matrix on disk what they give from a tensor."""
 
-import pkgutil
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
 import torch
+from algorithms import OPTIONS, SGD
 
-from biaslab.methods._registry import FINDERS, METHODS
-from biaslab.methods.erm import train_erm
+from biaslab import methods
 from biaslab.methods.subspaces import directions
+from biaslab.methods.subspaces.finders import FINDERS
 from biaslab.methods.subspaces.rank import rank_curve
-from biaslab.methods.training.recipe import Recipe, TrainingData
 from biaslab.metrics.mixing import mixing_metrics
 from biaslab.models import _stored_rows
 from biaslab.models._noise import noise_unit
 from biaslab.models._stored_rows import StoredRows
+from biaslab.models.network import one_hidden_layer
 
-RECIPE = Recipe(width=8, steps=20, centre=True)
 X = torch.randn(2500, 6, generator=torch.Generator().manual_seed(0)) * torch.arange(1, 7) + 3
 Y = X[:, :3].argmax(1)
 
@@ -37,9 +36,16 @@ def stored(shards, monkeypatch):
     return StoredRows(shards)
 
 
+def trained(name, x):
+    rows = methods.LabelledRows(x, Y, X[:, 3] > 3, X[:, 4] > 3)
+    options = {"tolerance": 0.9, "max_rank": 2} if name == "orthop" else OPTIONS.get(name, {})
+    model, schedule = one_hidden_layer(6, 3, width=8), replace(SGD, learning_rate=0.05)
+    return methods.train(name, model, rows, schedule, validation=rows, **options)[-1].model
+
+
 @pytest.fixture(scope="module")
 def network():
-    return train_erm(TrainingData(X, Y), RECIPE, [0])[0].model.members[0]
+    return trained("erm", X)
 
 
 def test_rows_come_back_in_the_order_asked_for(shards, stored):
@@ -52,22 +58,18 @@ def test_rows_come_back_in_the_order_asked_for(shards, stored):
         stored.batch(np.array([2500]))
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", methods.available())
 def test_every_method(stored, name):
-    method = pkgutil.resolve_name(METHODS[name].function)
-    options = {"tolerance": 0.9, "max_rank": 2} if name == "orthop" else {}
-    fits = [method(TrainingData(x, Y, x, Y, x), RECIPE, [0, 1], **options) for x in (stored, X)]
-    for ours, expected in zip(*fits, strict=True):
-        torch.testing.assert_close(ours.model(X), expected.model(X), atol=1e-3, rtol=1e-3)
+    ours, expected = (trained(name, x)(X) for x in (stored, X))
+    torch.testing.assert_close(ours, expected, atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", FINDERS)
 def test_every_finder(stored, network, name, monkeypatch):
     def projector(x):
-        steps = {role: pkgutil.resolve_name(function) for role, function in FINDERS[name].items()}
-        basis = steps["finder"](network, x, 2)
-        if "refiner" in steps:
-            basis = steps["refiner"](network, x, basis, y=Y, steps=3)
+        find, refine = FINDERS[name]
+        basis = find(network, x, 2)
+        basis = refine(network, x, basis, y=Y, steps=3) if refine else basis
         return basis @ basis.T
 
     expected = projector(X)

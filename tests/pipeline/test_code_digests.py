@@ -70,7 +70,8 @@ def test_imports_are_followed_to_any_depth_and_no_further(digests, statement):
         "sub/unused": "",
         "deep": "import toy.main",
     }
-    assert set(digests(main=statement, **files)) == {"toy.main", "toy.sub.used", "toy.deep"}
+    reached = {"toy", "toy.main", "toy.sub", "toy.sub.used", "toy.deep"}
+    assert set(digests(main=statement, **files)) == reached
 
 
 def test_a_syntax_error_names_its_file_and_line(digests):

@@ -6,7 +6,8 @@ from functools import partial
 import torch
 
 from biaslab import data, methods
-from biaslab.methods import Recipe, TrainingData
+from biaslab.methods import LabelledRows, Schedule
+from biaslab.models.network import one_hidden_layer
 
 SENSING = data.sensing_problem(5, 1, 2, initial_scale=0.3, heterogeneity=2, noise=0.1)
 QUADRATIC = replace(SENSING, measurement="quadratic")
@@ -46,24 +47,32 @@ FINDERS = [
 ]
 REFINERS = [methods.refine_by_mixing, methods.refine_by_labels]
 
-RECIPE = Recipe(width=8, learning_rate=0.5, weight_decay=0.01, steps=20, batch_size=16, warmup=0.2)
-METHODS = {
-    "erm": methods.train_erm,
-    "independent": methods.train_independent,
-    "orthop": partial(methods.train_orthop, rank=1),
-    "spectral_decoupling": methods.train_spectral_decoupling,
-    "more_decay": methods.train_with_more_decay,
-    "noise": methods.train_with_noise,
-    "dbat": methods.train_dbat,
-    "divdis": partial(methods.train_divdis, marginal=1),
-    "own loss": partial(
-        methods.train_with_loss, loss=lambda out, y: (out - 1).square().mean((1, 2))
-    ),
+SGD = Schedule(
+    steps=20,
+    learning_rate=0.5,
+    l2=0.005,
+    batch_size=16,
+    optimiser="sgd",
+    warmup=0.2,
+    decay="cosine",
+)
+# What keeps each method small.
+OPTIONS = {
+    "orthop": {"rank": 1},
+    "divdis": {"marginal": 1},
+    "jtt": {"first_steps": [3], "repeats": [4]},
+    "afr": {"gammas": [2], "anchors": [0.1], "head_steps": 5},
+    "self": {"ranking": "dropout", "counts": [20], "head_steps": 5, "head_learning_rates": [0.01]},
+    "dfr": {"inverse_penalties": [1], "refits": 1},
+    "feat": {"rounds": 3},
+    "ifeat": {"rounds": 3},
 }
 
 
-def make_data(classes=3, device="cpu"):
-    stream = torch.Generator().manual_seed(0)
-    x, shifted = torch.randn(2, 100, 5, generator=stream, dtype=torch.float64)
-    y = x[:, :classes].argmax(1)
-    return TrainingData(x.to(device), y.to(device), unlabelled=shifted.to(device), classes=classes)
+def make_rows(classes=3, device="cpu", seed=0):
+    x = torch.randn(100, 5, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
+    return LabelledRows(x.to(device), x[:, :classes].argmax(1))
+
+
+def network(seed, classes=3):
+    return one_hidden_layer(5, classes, width=8, seed=seed).double()

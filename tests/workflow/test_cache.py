@@ -65,7 +65,7 @@ def test_deleted_bookkeeping_recomputes_nothing(project):
 
 
 def test_comments_and_docstrings_rerun_nothing(project):
-    project.edit("methods/_sgd.py", '"""Train one', '# A note.\n"""Please train one')
+    project.edit("methods/training/loop.py", '"""The training', '# A note.\n"""Our training')
     project.edit("models/network.py", "The inverse of", "The opposite of")
     assert project.scheduled() == ONLY_TRACK
 
@@ -98,7 +98,7 @@ def test_a_new_seed_trains_only_itself_and_matches_its_batched_twin(project):
 
 
 def test_a_deeply_imported_module_reruns_its_users_even_with_an_old_mtime(project):
-    project.edit("methods/subspaces/rank.py", "_PAIRS_PER_CALL = 500", "_PAIRS_PER_CALL = 50")
+    project.edit("methods/subspaces/rank.py", "threshold: float = 2.0", "threshold: float = 3.0")
     os.utime(project.path / "workflow/biaslab/methods/subspaces/rank.py", (1, 1))
     computed = project.build()
     assert "generate" not in computed
@@ -107,10 +107,10 @@ def test_a_deeply_imported_module_reruns_its_users_even_with_an_old_mtime(projec
 
 def test_unused_code_reruns_nothing(project):
     project.edit("methods/ensembles/divdis.py", "1e-12", "1e-11")
-    project.edit("methods/subspaces/refinement.py", "2, 128", "2, 64")
+    project.edit("methods/objectives/head_sweep.py", "2**22", "2**21")
     project.edit("methods/objectives/noise_augmentation.py", "= 2.0", "= 3.0")
     project.edit("data/synthetic/ifm.py", "spread=0,", "spread=0.0,")
-    project.edit("methods/_registry.py", "METHODS = {", 'METHODS = {"new": Method("new:train"),')
+    project.edit("_builtin.py", "_IDRISSI, ", 'method("new:train", name="new")\n_IDRISSI, ')
     assert project.scheduled() == ONLY_TRACK
 
 

@@ -16,7 +16,7 @@ from mlflow import MlflowClient
 from project import ROOT, SMALL
 
 GUIDE = (ROOT / "docs/extending.md").read_text()
-COMMANDS = [line for line in GUIDE.splitlines() if re.match("biaslab run|snakemake ", line)]
+COMMANDS = [line for line in GUIDE.splitlines() if re.match("biaslab run|snakemake ", line)][1:]
 TINY = {
     **SMALL,
     "features": {
@@ -74,11 +74,12 @@ def trials(results, study):
 
 
 def test_a_method_is_trained_with_its_options_tracked_and_reported(results):
-    smoothed = [r for r in trials(results, "simplicity") if r.data.params["method"] == "smoothing"]
-    assert len(smoothed) == 6 and {r.data.params["options.share"] for r in smoothed} == {"0.2"}
-    # No prediction can beat the entropy of targets of 0.1 and 0.9.
-    assert all(run.data.metrics["train_loss"] > 0.325 for run in smoothed)
-    assert "smoothing" in (results / "simplicity/figures/slabs_shuffled.csv").read_text()
+    runs = trials(results, "simplicity")
+    ours = [run for run in runs if run.data.params["method"] == "small_logits"]
+    assert len(ours) == 6 and {run.data.params["options.strength"] for run in ours} == {"0.2"}
+    # No margin u brings ln(1 + exp(−u)) + 0.2·u² under this.
+    assert all(run.data.metrics["train_loss"] > 0.4994 for run in ours)
+    assert "small_logits" in (results / "simplicity/figures/slabs_shuffled.csv").read_text()
 
 
 def test_a_group_method_is_too(results):

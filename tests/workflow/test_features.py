@@ -14,12 +14,13 @@ from tiny_backbones import write_tiny_resnet, write_tiny_vit
 
 from biaslab._errors import UserError
 from biaslab.data import colored_mnist
+from biaslab.methods import LabelledRows, Monitor, Objective, Schedule, train_heads
 from biaslab.methods.training import loop
 from biaslab.metrics import worst_group_accuracy
 from biaslab.models import mlp_classifier
 from biaslab.pipeline.config.loading import read_config_file
 from biaslab.report.scores import select
-from biaslab.studies.features.train.checkpoints import Checkpoints
+from biaslab.studies.shared.checkpoints import Checkpoints
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*training rows wrong")
 
@@ -54,23 +55,27 @@ def test_the_means_over_the_default_seeds_pass_the_gates(gated):
 
 
 def test_each_rule_reports_the_head_that_its_own_split_prefers(gated):
-    """Scored anew from the stored weights."""
+    """Trained and scored anew from the stored features."""
     folder, _, metrics = gated
     model, splits = mlp_classifier(392, width=32), colored_mnist(seed=1).splits
     run = "train/frozen-ifeat-cmnist_025-seed1"
     model.load_state_dict(load_file(stored(folder, f"{run}-features-*/1.safetensors")))
-    heads = load_file(stored(folder, f"{run}-heads-*/heads_1.safetensors"))
-    weights, biases = (heads[name].transpose(0, 1).flatten(0, 2) for name in ("weights", "biases"))
+    train, grid = splits["train"], [Objective("vrex", each) for each in (100, 1000, 100000)]
+    rows = LabelledRows(torch.from_numpy(train.x), train.y, train.environment)
+    schedule = Schedule(steps=400, learning_rate=0.01, l2=0.001)
+    sweep = train_heads(model, rows, schedule, grid, monitor=Monitor(snapshots=20))
 
     def scores(split):
-        logits = model.featurizer(torch.from_numpy(split.x)) @ weights.T + biases
-        return [worst_group_accuracy(split.y, z > 0, split.environment) for z in logits.T]
+        logits = sweep.logits(model.featurizer(torch.from_numpy(split.x))).transpose(0, 1)
+        each = logits.flatten(0, 1)[..., 0] > 0
+        return [worst_group_accuracy(split.y, own, split.environment) for own in each]
 
     val, shifted, test = (scores(splits[name]) for name in ("val", "shifted_val", "test"))
     choices = {"last": -1, "in_distribution": np.argmax(val), "shifted": np.argmax(shifted)}
     expected = {rule: test[index] for rule, index in choices.items()} | {"oracle": max(test)}
-    rows = select(metrics, method="ifeat", seed=1, objective="vrex", metric="test_score")
-    assert rows.set_index("rule")["value"].to_dict() == pytest.approx(expected)
+    own = select(metrics, method="ifeat", seed=1, objective="vrex")
+    reported = select(own, metric="worst_environment_accuracy").set_index("rule")["value"]
+    assert reported.to_dict() == pytest.approx(expected, abs=0.005)
     assert len(set(expected.values())) > 2
 
 
@@ -113,6 +118,9 @@ def test_a_pairing_that_cannot_apply_says_why_and_the_rest_is_built(tmp_path):
     assert "vrex compares environments, and the training rows have none" in objectives.read_text()
     assert "| Chance | 33.3 |" in objectives.read_text()
     assert "| RWG | training | – |" in groups.read_text()
+    notices = " ".join(planned(SMOKE, config)["features"].notices)
+    assert "photos leaves out rwg, subg, group_dro: each needs group labels" in notices
+    assert "leaves out irmv1, vrex, " in notices
     assert "needs group labels on training rows" in groups.read_text()
     assert (
         "input gradient"
@@ -177,6 +185,12 @@ def test_a_killed_fine_tune_resumes_to_the_same_files(tmp_path, monkeypatch):
         ({"data": {"fmow": {"fine_tune": True}}}, "fmow.backbone.*fine_tune needs one"),
         ({"data": {"fmow": {"fine_tune": True, "backbone": "a/b"}}}, "batch_size.*needs one"),
         ({"backbone": "a/b"}, "ColoredMNIST trains its own small network"),
+        ({"data": {"mnist": {"frozen": {"learners": ["rwg"]}}}}, "rwg needs group labels on"),
+        ({"groups": {"methods": ["orthp"]}}, "Did you mean orthop"),
+        ({"groups": {"orthop": {"rnak": 1}}}, "Did you mean features.groups.orthop.rank"),
+        ({"model": "mlp", "model_options": {"widht": 3}}, "Did you mean width"),
+        ({"training": {"decay_factor": 0.5}}, "training.decay: decay_at and decay_factor need"),
+        ({"training": {"sets_per_batch": 1}}, "irmv1 compares environments, so a batch needs two"),
         ({"digits": "minst"}, "features.digits is bundled or a data set"),
     ],
 )

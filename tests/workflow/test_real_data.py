@@ -51,7 +51,7 @@ def test_the_target_gives_every_table_and_figure(study):
         return {path.stem.removeprefix("mnist_cifar_") for path in paths}
 
     both = {"diversity", "robustness"}
-    assert names("tables/*.tex") == both | {"mixing", "rank", "projection", "finders"}
+    assert names("tables/*.tex") == both | {"methods", "mixing", "rank", "projection", "finders"}
     assert names("figures/*.pdf") == both | {"effective_rank", "rank_curve", "shuffled"}
     robustness = (study.results / "simplicity/tables/mnist_cifar_robustness.md").read_text()
     assert "| Clean | Gaussian 100 | On images 0.5 | Easy half shuffled |" in robustness

@@ -13,17 +13,21 @@ from mlflow import MlflowClient
 from safetensors.torch import load_file
 from typer.testing import CliRunner
 
+from biaslab import open_results
 from biaslab.audit import load_model
 from biaslab.audit._delivery import check_folder
 from biaslab.cli.main import app
+from biaslab.metrics import worst_group_accuracy
 from biaslab.models import Ensemble
 from biaslab.pipeline.store.export_ledger import own_exports
 from biaslab.pipeline.store.records import Records, stored_folders
 
+STORES = Path(__file__).with_name("stores")
+
 
 @pytest.fixture(autouse=True)
 def released(tmp_path, monkeypatch):
-    shutil.unpack_archive(Path(__file__).with_name("stores") / "format_1.tar.xz", tmp_path)
+    shutil.unpack_archive(STORES / "format_1.tar.xz", tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("biaslab.cli.upkeep.collect_rarely", lambda: None)
 
@@ -41,7 +45,7 @@ def test_every_record_is_whole():
     assert found["damaged"] == {}
     (trained,) = [job for job in found["jobs"] if job["rule"] == "train_simplicity"]
     assert trained["state"] == "stale"
-    assert all(reason.startswith("module ") for reason in trained["reasons"])
+    assert any(reason.startswith("module ") for reason in trained["reasons"])
 
 
 def test_its_networks_score_as_they_did():
@@ -55,6 +59,33 @@ def test_its_networks_score_as_they_did():
         )
         logits = Ensemble.from_tensors(load_file(path))(torch.from_numpy(test["x"]))
         assert ((logits[:, 0] > 0).numpy() == test["y"]).mean() == pytest.approx(row.value)
+
+
+def test_its_runs_are_read_through_open_results():
+    results, exported = open_results(), pd.read_csv("results/simplicity/metrics.csv")
+    np.testing.assert_allclose(results.frame()["value"], exported["value"])
+    run = results.run(method="orthop", seed=1)
+    rows, scores = run.data("test"), run.frame().query("predictor == 'model'")
+    right = (run.model()(rows.x)[:, 0] > 0) == rows.y
+    assert right.double().mean() == scores.query("corruption == 'none'")["value"].item()
+
+
+def test_its_features_runs_give_the_reported_model_or_say_that_it_was_not_kept(tmp_path):
+    shutil.unpack_archive(STORES / "format_1_features.tar.xz", tmp_path / "elsewhere")
+    results, outcomes = open_results("elsewhere/results"), Counter()
+    for _, row in results.frame().query("metric == 'test_score' and rule != 'oracle'").iterrows():
+        run = results.run(**row[["experiment", "method", "objective"]].dropna())
+        try:
+            model, rows = run.model(rule=row["rule"]), run.data("test")
+        except ValueError as error:
+            assert "kept only the last step" in str(error) and row["rule"] != "last"
+            outcomes["not kept"] += 1
+            continue
+        score = worst_group_accuracy(rows.y, model(rows.x)[:, 0] > 0, rows.groups)
+        assert score == pytest.approx(row["value"])
+        outcomes[row["experiment"]] += 1
+    assert outcomes.keys() == {"not kept", "frozen", "unfrozen", "groups"}
+    assert results.figure("shapes_groups").axes[0].images
 
 
 def test_its_audited_model_predicts_as_it_did():

@@ -63,7 +63,7 @@ def test_status_names_a_real_studys_setting_and_a_deep_module(project):
     (project.path / "small.yaml").write_text(
         (project.path / "small.yaml").read_text().replace("steps: 30", "steps: 31")
     )
-    project.edit("methods/subspaces/rank.py", "_PAIRS_PER_CALL = 500", "_PAIRS_PER_CALL = 50")
+    project.edit("methods/subspaces/rank.py", "threshold: float = 2.0", "threshold: float = 3.0")
     found = stale(project)
     assert "generate_simplicity data" not in found
     assert {tuple(sorted(reasons)) for reasons in found.values()} == {

@@ -1,14 +1,107 @@
-"""What other installed packages add to biaslab through their entry points."""
+"""What users add to biaslab: from the files under `plugins`, and through entry points."""
 
-from collections.abc import Collection
+import sys
+import traceback
+from collections.abc import Collection, Iterable
 from functools import cache
+from importlib import import_module, invalidate_caches
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.util import find_spec
+from pathlib import Path
 from re import fullmatch
-from typing import TypeVar
+from types import ModuleType
+from typing import Any, TypeVar
 
 from biaslab._errors import UserError
+from biaslab._registry import METHODS, METRICS, MODELS, OPTIMISERS, Method, Registry
 
 _T = TypeVar("_T")
+
+_REGISTRIES: tuple[Registry[Any], ...] = (METHODS, MODELS, OPTIMISERS, METRICS)
+# Where the latest config's plugins are imported from. Jobs are told, and no key covers them.
+FOLDERS: list[str] = []
+# What those files imported and registered, which the next config must not find.
+_MODULES: list[str] = []
+_ADDED: list[tuple[Registry[Any], str]] = []
+_ON_PATH: list[str] = []
+_BEGUN: list[bool] = []
+
+
+def use_plugins(paths: Iterable[str]) -> None:
+    """Import a config's files, in place of the last config's."""
+    for registry, name in _ADDED:
+        del registry.entries[name]
+    for name in _MODULES:
+        sys.modules.pop(name, None)
+    sys.path[:] = [folder for folder in sys.path if folder not in _ON_PATH]
+    for each in (FOLDERS, _MODULES, _ADDED, _ON_PATH):
+        each.clear()
+    before, imported = [set(registry) for registry in _REGISTRIES], set(sys.modules)
+    try:
+        for path in paths:
+            _import_file(path)
+    finally:
+        for registry, known in zip(_REGISTRIES, before, strict=True):
+            _ADDED.extend((registry, name) for name in registry.entries if name not in known)
+        _MODULES.extend(name for name in set(sys.modules) - imported if _is_from_plugins(name))
+
+
+def add_import_folders(folders: Iterable[str]) -> None:
+    """Last, so that a user's `random.py` beside the plugin hides no library."""
+    for folder in (str(Path(each).resolve()) for each in folders):
+        if folder not in sys.path:
+            sys.path.append(folder)
+            _ON_PATH.append(folder)
+
+
+def _import_file(given: str) -> None:
+    path = Path(given).expanduser()
+    source = path / "__init__.py" if path.is_dir() else path
+    if source.suffix != ".py" or not source.is_file():
+        raise UserError(
+            f"plugins: {given} is no Python file or package here. Give its path from {Path.cwd()}."
+        )
+    top = source.resolve().with_suffix("")
+    parts = [] if top.name == "__init__" else [top.name]
+    while (top.parent / "__init__.py").is_file():
+        top = top.parent
+        parts.insert(0, top.name)
+    # Relative if it is inside the working folder, which may move.
+    folder, here = top.parent, Path.cwd()
+    FOLDERS.append(str(folder.relative_to(here) if folder.is_relative_to(here) else folder))
+    add_import_folders(FOLDERS)
+    invalidate_caches()
+    spec = find_spec(parts[0]) if all(map(str.isidentifier, parts)) else None
+    found = Path(spec.origin).resolve() if spec and spec.origin else None
+    if found not in (top / "__init__.py", top.with_suffix(".py")):
+        raise UserError(
+            f"plugins: Python cannot import {given} as {'.'.join(parts)}. Give it a name of "
+            "letters, digits and _ that no other module has."
+        )
+    try:
+        import_module(".".join(parts))
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [each for each in frames if Path(each.filename).resolve() == source.resolve()]
+        place = f"{given}, line {own[-1].lineno}" if own else given
+        cause = error if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        raise UserError(f"plugins: {place}: {cause}") from None
+
+
+def _is_from_plugins(module: str) -> bool:
+    top, file = module.partition(".")[0], getattr(sys.modules[module], "__file__", None)
+    homes = [Path(folder, top).resolve() for folder in FOLDERS]
+    return bool(file) and any(str(file).startswith((f"{home}/", f"{home}.py")) for home in homes)
+
+
+def register_installed() -> None:
+    if not _BEGUN:  # A package may look at a registry while it is imported.
+        _BEGUN.append(True)
+        for point in offered("biaslab.plugins", ()).values():
+            load(point, ModuleType)
+        for group in ("biaslab.methods", "biaslab.group_methods"):
+            for name, point in offered(group, METHODS.entries).items():
+                METHODS.add(name, load(point, Method))
 
 
 def offered(group: str, taken: Collection[str]) -> dict[str, EntryPoint]:
@@ -29,7 +122,7 @@ def load(point: EntryPoint, kind: type[_T]) -> _T:
     except Exception as error:
         raise _refusal(point, f"it raises {type(error).__name__}: {error}") from None
     if not isinstance(loaded, kind):
-        raise _refusal(point, f"{point.value} is not a biaslab.extend.{kind.__name__}")
+        raise _refusal(point, f"{point.value} is not a {kind.__name__}")
     return loaded
 
 

@@ -1,5 +1,6 @@
 """The base class and the value types of config sections. Defaults live in config/config.yaml."""
 
+from collections.abc import Callable, Collection
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -9,6 +10,8 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    create_model,
+    model_serializer,
 )
 
 
@@ -57,7 +60,8 @@ _T = TypeVar("_T")
 Numeric = BeforeValidator(_not_a_flag)
 Count = Annotated[int, Field(ge=1), Numeric]
 Several = Annotated[int, Field(ge=2), Numeric]
-Seed = Annotated[int, Field(ge=0), Numeric]
+FromZero = Annotated[int, Field(ge=0), Numeric]
+Seed = FromZero
 Positive = Annotated[float, Field(gt=0), Numeric]
 NonNegative = Annotated[float, Field(ge=0), Numeric]
 Share = Annotated[float, Field(ge=0, lt=1), Numeric]
@@ -67,6 +71,7 @@ Distinct = Annotated[
     Field(min_length=1, json_schema_extra={"uniqueItems": True}),
     AfterValidator(_distinct),
 ]
+NoRepeats = AfterValidator(lambda values: list(dict.fromkeys(values)))
 # For lists whose order means nothing, so that reordering one changes no key.
 Sweep = Annotated[Distinct[_T], AfterValidator(sorted)]
 # Entries that the user names. A name may end up in a path or a target, and null drops its entry.
@@ -76,13 +81,40 @@ Named = Annotated[
 ]
 
 
+def one_of(names: Callable[[], Collection[str]]) -> Any:
+    """A Literal whose values are looked up as the config is read, after plugins add theirs."""
+
+    def known(name: str) -> str:
+        if name not in names():
+            raise ValueError
+        return name
+
+    listed = Field(json_schema_extra=lambda schema: schema.update(enum=[*names()]))
+    return Annotated[str, listed, AfterValidator(known)]
+
+
+class Changes(Settings):
+    """A section that holds only what was set."""
+
+    @model_serializer
+    def _only_what_was_set(self) -> dict[str, Any]:
+        return {key: value for key, value in self if key in self.model_fields_set}
+
+
+def optional(base: type[Settings] | None = None, /, **kinds: Any) -> type[Settings]:
+    """A section with these keys, for a function that has its own defaults."""
+    unset = Field(None, validate_default=False)
+    fields: dict[str, Any] = {name: (kind, unset) for name, kind in kinds.items()}
+    return create_model("Options", __base__=base or Changes, **fields)
+
+
 class Resources(Settings):
     """What a job asks for, where the stage's default will not do. `runtime` is in minutes."""
 
     mem_mb: Nullable[Count] = None
     runtime: Nullable[Count] = None
     threads: Nullable[Count] = None
-    gpu: Nullable[Annotated[int, Field(ge=0), Numeric]] = None
+    gpu: Nullable[FromZero] = None
 
     def given(self) -> dict[str, int]:
         """For Run.resources."""

@@ -1,6 +1,11 @@
 from biaslab._progress import report_progress as report_progress
+from biaslab._registry import Method as Method
+from biaslab._registry import method as method
+from biaslab._registry import metric as metric
+from biaslab._registry import model as model
+from biaslab._registry import optimiser as optimiser
+from biaslab._registry import penalty as penalty
 from biaslab._settings import Settings as Settings
-from biaslab.methods._registry import Method as Method
 from biaslab.methods.training.group_labels import needs_group_labels as needs_group_labels
 from biaslab.pipeline.paths import SNAKEFILE as SNAKEFILE
 from biaslab.pipeline.plan.outputs import Outputs as Outputs

@@ -1,3 +1,5 @@
+from .by_name import available as available
+from .by_name import train as train
 from .dynamics.diagonal.descents import diagonal_gd as diagonal_gd
 from .dynamics.diagonal.descents import diagonal_sgd as diagonal_sgd
 from .dynamics.diagonal.descents import heavy_ball as heavy_ball
@@ -24,7 +26,6 @@ from .ensembles.dbat import train_dbat as train_dbat
 from .ensembles.divdis import train_divdis as train_divdis
 from .ensembles.independent import train_independent as train_independent
 from .ensembles.orthop import train_orthop as train_orthop
-from .erm import train_erm as train_erm
 from .features.bonsai import train_bonsai as train_bonsai
 from .features.feat import train_feat as train_feat
 from .features.feat import train_ifeat as train_ifeat
@@ -49,7 +50,6 @@ from .objectives.objective import ood_penalty as ood_penalty
 from .objectives.objective import train_objective as train_objective
 from .objectives.spectral_decoupling import train_spectral_decoupling as train_spectral_decoupling
 from .objectives.weight_decay import train_with_more_decay as train_with_more_decay
-from .own_loss import train_with_loss as train_with_loss
 from .subspaces.directions import gradient_svd as gradient_svd
 from .subspaces.directions import principal_components as principal_components
 from .subspaces.directions import random_directions as random_directions
@@ -58,10 +58,10 @@ from .subspaces.rank import choose_rank as choose_rank
 from .subspaces.rank import rank_curve as rank_curve
 from .subspaces.refinement import refine_by_labels as refine_by_labels
 from .subspaces.refinement import refine_by_mixing as refine_by_mixing
+from .training.batch import Batch as Batch
 from .training.inference import apply_in_batches as apply_in_batches
-from .training.recipe import Fit as Fit
-from .training.recipe import Recipe as Recipe
-from .training.recipe import TrainingData as TrainingData
+from .training.lockstep import together as together
+from .training.own_loss import train_with_loss as train_with_loss
 from .training.rows import LabelledRows as LabelledRows
 from .training.rows import NotApplicable as NotApplicable
 from .training.schedule import Monitor as Monitor

@@ -15,6 +15,10 @@ from .groups import worst_group_accuracy as worst_group_accuracy
 from .mixing import MixingMetrics as MixingMetrics
 from .mixing import mixing_metrics as mixing_metrics
 from .official import official_score as official_score
+from .probabilities import Predictions as Predictions
+from .probabilities import auc as auc
+from .probabilities import calibration_error as calibration_error
+from .probabilities import log_loss as log_loss
 from .recovery import SignalParts as SignalParts
 from .recovery import recovery_error as recovery_error
 from .recovery import signal_parts as signal_parts

@@ -1,35 +1,11 @@
 """Accept arrays in the forms that people have them."""
 
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from biaslab._numeric import to_numpy
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-
-def as_floats(values: Any, name: str) -> "Tensor":
-    """A finite floating-point tensor. Floats keep their precision and tensors their device."""
-    import torch  # Metrics of labels alone do without it, which saves seconds.
-
-    if isinstance(values, torch.Tensor):
-        tensor = values.detach()
-    else:
-        try:
-            array = np.asarray(values)
-            if array.dtype.kind not in "fiub":
-                array = array.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{name} must hold only numbers: {error}") from None
-        tensor = torch.from_numpy(np.array(array, order="C"))
-    if not tensor.is_floating_point():
-        tensor = tensor.float()
-    if not tensor.isfinite().all():
-        raise ValueError(f"{name} holds NaN or infinite values. Drop or fill them first.")
-    return tensor
 
 
 def as_array(values: Any) -> np.ndarray:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from biaslab._errors import UserError
-from biaslab.metrics._arrays import as_floats, as_labels
-from biaslab.metrics._models import evaluating, for_model
+from biaslab.metrics._arrays import as_labels
+from biaslab.models._any_model import as_floats, evaluating, for_model
 from biaslab.models._logits import Model, logits_of, predict
 
 _IMAGES_PER_CALL = 16

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from biaslab.metrics._arrays import as_floats, as_labels, require_same_order
+from biaslab.metrics._arrays import as_labels, require_same_order
 from biaslab.metrics._predictions import true_and_predicted
+from biaslab.models._any_model import as_floats
 
 __all__ = ["MistakeDiversity", "logit_correlation", "mistake_diversity"]
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from biaslab._groups import hits_by_group
 from biaslab.metrics._arrays import as_array, require_same_order
 from biaslab.metrics._predictions import true_and_predicted
 
@@ -25,7 +26,7 @@ __all__ = [
 
 @dataclass(frozen=True)
 class GroupAccuracy:
-    """A group's `count` of rows, and its accuracy with Wilson's interval, from 0 to 1."""
+    """A `group`'s `count` of rows, and its `accuracy` with Wilson's interval, `low` to `high`."""
 
     group: Any
     count: int
@@ -35,9 +36,12 @@ class GroupAccuracy:
 
 
 def worst_group_accuracy(y_true: Any, y_pred: Any, groups: Any) -> float:
-    """The lowest accuracy of any group that has rows, from 0 to 1.
+    """The lowest accuracy of `y_pred` against `y_true` in any of the `groups`, from 0 to 1.
 
     Every group counts, however small. `group_accuracies` shows how sure each value is.
+
+    >>> worst_group_accuracy([0, 0, 1, 1], [0, 0, 1, 0], ["a", "a", "b", "b"])
+    0.5
     """
     return min(each.accuracy for each in group_accuracies(y_true, y_pred, groups))
 
@@ -45,7 +49,10 @@ def worst_group_accuracy(y_true: Any, y_pred: Any, groups: Any) -> float:
 def group_accuracies(
     y_true: Any, y_pred: Any, groups: Any, *, confidence: float = 0.95
 ) -> list[GroupAccuracy]:
-    """Each group that has rows, in sorted order or in the order of the columns."""
+    """The accuracy of `y_pred` against `y_true` in each of the `groups` that has rows.
+
+    They come sorted, or in the order of the columns. The intervals have that `confidence`.
+    """
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, not {confidence!r}.")
     require_same_order(y_true=y_true, y_pred=y_pred, groups=groups)
@@ -60,12 +67,12 @@ def group_accuracies(
 
 
 def accuracy_at_test_mix(y_true: Any, y_pred: Any) -> float:
-    """Plain accuracy, which weights each group by its share of the rows given."""
+    """The accuracy of `y_pred` against `y_true`, which weights each group by its share of them."""
     return float(_correct(y_true, y_pred).mean())
 
 
 def accuracy_at_training_mix(y_true: Any, y_pred: Any, groups: Any, training_groups: Any) -> float:
-    """The groups' accuracies, weighted by their shares of the training rows.
+    """The accuracies of `y_pred` against `y_true` in the `groups`, at the `training_groups`' mix.
 
     This estimates accuracy in distribution from a test set that was balanced on purpose.
     """
@@ -105,13 +112,12 @@ def _tally(groups: Any, correct: np.ndarray) -> list[tuple[Any, int, int]]:
         )
     if _overlap(groups):
         names = list(getattr(groups, "columns", range(table.shape[1])))
-        members = table.astype(bool)
-        counts, hits = members.sum(0), members[correct].sum(0)
+        counts, hits = hits_by_group(correct, table.astype(bool))
         if not counts.any():
             raise ValueError("No row belongs to any group.")
     else:
         codes, names = _codes(groups, table)
-        counts, hits = np.bincount(codes), np.bincount(codes, correct)
+        counts, hits = hits_by_group(correct, codes)
     return [(g, int(n), int(k)) for g, n, k in zip(names, counts, hits, strict=True) if n]
 
 

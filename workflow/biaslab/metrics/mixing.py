@@ -6,18 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from biaslab.metrics._arrays import as_floats, as_labels, require_same_order
-from biaslab.metrics._models import evaluating, for_model
+from biaslab.metrics._arrays import as_labels, require_same_order
+from biaslab.models._any_model import as_floats, on_rows
 from biaslab.models._first_layer import FirstLayer
 from biaslab.models._logits import Model, logits_of, predict
-from biaslab.models._projection import coordinates
 from biaslab.models._random import random_pairs
-from biaslab.models._rows import Rows, lookup, row_numbers
-from biaslab.models._stored_rows import StoredRows
+from biaslab.models._rows import Rows, lookup, row_numbers, rows_per_call
+from biaslab.models.projection import coordinates
 
 __all__ = ["MixingMetrics", "mixing_metrics"]
-
-_ROWS_PER_CALL = 512
 
 
 class ConstantModelError(ValueError):
@@ -29,11 +26,12 @@ class MixingMetrics:
     """Percentages over pairs (x1, x2), with x̃ = P x1 + P⊥ x2.
 
     p_perp_lc, p_lc: the mean of ‖f(x̃) − f(x)‖ / ‖f(x)‖ for x = x1 and x = x2. With one logit the
-        denominator passes near zero, so `*_lc_ratio` gives the steadier ratio of the two means.
+        denominator passes near zero, so p_perp_lc_ratio and p_lc_ratio give the ratio of means.
     p_perp_pc, p_pc: how often the prediction on x̃ differs from that on x1, and on x2.
     p_pc_ceiling: how often x1 and x2 are predicted differently, which estimates 1 − Σπ². It is the
         P-pC of a model that depends on P alone.
     same_label, different_label: the same over the pairs whose labels agree and differ, if given.
+    pairs: how many pairs these are over.
     """
 
     p_lc: float
@@ -50,24 +48,29 @@ class MixingMetrics:
 
 @torch.no_grad()
 def mixing_metrics(
-    model: Model, x: Any, basis: Any, *, y: Any = None, seed: int = 0, pairs: int = 4000
+    model: Any, x: Any, basis: Any, *, y: Any = None, seed: int = 0, pairs: int = 4000
 ) -> MixingMetrics:
     """The four metrics of Morwani et al. for the projector P on the span of `basis` (d × k).
 
-    `model` maps an n × d tensor to logits; a single logit stands for a binary task. A model that
-    depends on P alone has P⊥-LC and P⊥-pC of 0. Constant and non-finite models are refused.
+    `model` is a torch module, a fitted scikit-learn classifier or a function from a tensor to
+    logits; a single logit stands for a binary task. The `seed` draws that many `pairs` of the rows
+    `x`, whose labels are `y`. Rows of several axes count as flattened. A model that depends on P
+    alone has P⊥-LC and P⊥-pC of 0. Constant and non-finite models are refused.
+
+    >>> x = torch.randn(100, 2, generator=torch.Generator().manual_seed(0))
+    >>> mixing_metrics(lambda rows: rows[:, 0], x, basis=[1, 0]).p_perp_pc
+    0.0
     """
     require_same_order(x=x, y=y)
-    inputs = x if isinstance(x, StoredRows) else for_model(as_floats(x, "x"), model)
-    if inputs.ndim != 2 or len(inputs) < 2:
-        raise ValueError(f"x must be n × d with n ≥ 2, not shape {tuple(inputs.shape)}.")
     if pairs < 1:
         raise ValueError(f"pairs must be at least 1, not {pairs}.")
-    q = _orthonormal(as_floats(basis, "basis"), inputs.shape[1]).to(inputs.device, inputs.dtype)
-    first, second = random_pairs(len(inputs), pairs, seed)
-    with evaluating(model):
-        plain, row_of = _plain_logits(model, inputs, torch.cat([first, second]))
-        mixed = _mixed_logits(model, inputs, q, torch.stack([first, second]))
+    with on_rows(model, x) as (function, inputs):
+        if len(inputs) < 2:
+            raise ValueError(f"x must be n × d with n ≥ 2, not shape {tuple(inputs.shape)}.")
+        q = _orthonormal(as_floats(basis, "basis"), inputs.shape[1]).to(inputs.device, inputs.dtype)
+        first, second = random_pairs(len(inputs), pairs, seed)
+        plain, row_of = _plain_logits(function, inputs, torch.cat([first, second]))
+        mixed = _mixed_logits(function, inputs, q, torch.stack([first, second]))
     plain, mixed = plain.cpu().double(), mixed.cpu().double()
     if not (plain.isfinite().all() and mixed.isfinite().all()):
         raise ValueError("The model returns NaN or infinite logits. Check that training converged.")
@@ -92,9 +95,9 @@ def mixing_metrics(
 def _plain_logits(model: Model, x: Rows, wanted: Tensor) -> tuple[Tensor, Tensor]:
     """Logits, and where each wanted row is among them. From disk, only those rows are read."""
     if isinstance(x, Tensor):
-        return torch.cat([logits_of(model, rows) for rows in x.split(_ROWS_PER_CALL)]), wanted
+        return torch.cat([logits_of(model, rows) for rows in x.split(rows_per_call(x))]), wanted
     used, places = wanted.unique(return_inverse=True)
-    return torch.cat([logits_of(model, x[rows]) for rows in used.split(_ROWS_PER_CALL)]), places
+    return torch.cat([logits_of(model, x[rows]) for rows in used.split(rows_per_call(x))]), places
 
 
 def _mixed_logits(model: Model, x: Rows, basis: Tensor, pairs: Tensor) -> Tensor:
@@ -104,7 +107,7 @@ def _mixed_logits(model: Model, x: Rows, basis: Tensor, pairs: Tensor) -> Tensor
     return torch.cat(
         [
             layer.rest(hidden(second).addmm_(inside(first) - inside(second), moves))
-            for first, second in row_numbers(x, pairs).split(_ROWS_PER_CALL, 1)
+            for first, second in row_numbers(x, pairs).split(rows_per_call(x), 1)
         ]
     )
 

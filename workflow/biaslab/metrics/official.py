@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from biaslab._groups import hits_by_group
 from biaslab.metrics._arrays import as_array, as_labels, require_same_order
 from biaslab.metrics._predictions import true_and_predicted
 
@@ -15,7 +16,7 @@ _METRICS = ("accuracy", "macro_f1", *_GROUPED)
 
 
 def official_score(metric: str, y_true: Any, y_pred: Any, groups: Any = None) -> float:
-    """The score of predicted labels under a Corpus's `metric`.
+    """The score of the labels `y_pred` against `y_true`, under a Corpus's `metric`.
 
     - `accuracy`: the share of rows that are right.
     - `macro_f1`: the mean F1 of the classes that occur in `y_true`.
@@ -47,11 +48,11 @@ def _macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean((2 * hits / np.bincount(codes))[actual > 0]))
 
 
-def _group_accuracies(right: np.ndarray, groups: Any) -> list[float]:
+def _group_accuracies(right: np.ndarray, groups: Any) -> np.ndarray:
     members = as_array(groups)
-    if members.ndim == 2 and members.dtype == bool and len(members) == len(right):
-        if not members.any():
-            raise ValueError("No row is in any group.")
-        return [right[rows].mean() for rows in members.T if rows.any()]
-    codes, _ = pd.factorize(as_labels(members, "groups", len(right)), use_na_sentinel=False)
-    return list(np.bincount(codes, right) / np.bincount(codes))
+    if not (members.ndim == 2 and members.dtype == bool and len(members) == len(right)):
+        members, _ = pd.factorize(as_labels(members, "groups", len(right)), use_na_sentinel=False)
+    counts, hits = hits_by_group(right, members)
+    if not counts.any():
+        raise ValueError("No row is in any group.")
+    return hits[counts > 0] / counts[counts > 0]

@@ -14,7 +14,7 @@ _RULES = ("last", "in_distribution", "shifted", "oracle")
 def select_candidate(
     rule: str, *, validation: Any = None, shifted: Any = None, test: Any = None
 ) -> int:
-    """The index of the candidate that a rule picks. Each argument has one score per candidate.
+    """The index of the candidate that a `rule` picks. The others have a score per candidate.
 
     last: the final candidate, whatever the scores.
     in_distribution: the best on `validation`.

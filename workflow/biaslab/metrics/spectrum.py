@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from biaslab.metrics._arrays import as_floats
+from biaslab.models._any_model import as_floats
 
 __all__ = ["effective_rank"]
 

@@ -3,10 +3,12 @@ from .classifier import linear_classifier as linear_classifier
 from .classifier import linear_head as linear_head
 from .classifier import mlp_classifier as mlp_classifier
 from .ensemble import Ensemble as Ensemble
+from .heads import HeadSum as HeadSum
 from .network import Network as Network
 from .ntk import PointMassNTK as PointMassNTK
 from .ntk import relu_ntk as relu_ntk
 from .pretrained.backbone import Backbone as Backbone
 from .pretrained.backbone import backbone_inputs as backbone_inputs
 from .pretrained.backbone import load_backbone as load_backbone
+from .projection import Projection as Projection
 from .two_patch import TwoPatchCNN as TwoPatchCNN

@@ -25,11 +25,16 @@ def row_numbers(x: Rows, rows: Tensor) -> Tensor:
     return upload(rows, x.device) if isinstance(x, Tensor) else rows
 
 
-def take(x: Rows, rows: Tensor, out: Tensor | None = None) -> Tensor:
-    """x[rows], several times faster on the CPU. Rows of a tensor go into `out`, if it is given."""
+def take(x: Rows, rows: Tensor) -> Tensor:
+    """x[rows], several times faster on the CPU."""
     index = row_numbers(x, rows).flatten()
-    taken = torch.index_select(x, 0, index, out=out) if isinstance(x, Tensor) else x[index]
+    taken = x.index_select(0, index) if isinstance(x, Tensor) else x[index]
     return taken.view(*rows.shape, *x.shape[1:])
+
+
+def rows_per_call(x: Rows) -> int:
+    """Fewer of large rows, such as images, whose models need much memory for each."""
+    return max(16, min(512, 2**22 // x.shape[1]))
 
 
 def map_rows(function: _PerRow, x: Rows) -> Tensor:

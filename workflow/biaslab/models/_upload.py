@@ -6,6 +6,8 @@ from torch import Tensor
 
 def upload(tensor: Tensor, device: torch.device | str) -> Tensor:
     """A plain `.to` would first let a GPU finish all its queued work."""
+    if tensor.device == device:
+        return tensor
     if not tensor.is_cpu or torch.device(device).type == "cpu":
         return tensor.to(device)
     pinned = tensor.pin_memory() if torch.device(device).type == "cuda" else tensor

@@ -31,6 +31,7 @@ class Task:
     calls: the Run's `module:function` for each role, which `function` imports.
     device: torch's name for where to compute.
     metrics, notes: the function may add headline numbers and any JSON. The record keeps both.
+    figures: those that `save_figure` has saved.
     """
 
     folder: Path
@@ -41,6 +42,7 @@ class Task:
     device: str = "cpu"
     metrics: dict[str, float] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
+    figures: list[Any] = field(default_factory=list)
 
     def function(self, role: str) -> Callable[..., Any]:
         return pkgutil.resolve_name(self.calls[role])

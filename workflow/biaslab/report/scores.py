@@ -18,16 +18,21 @@ _LEADING = ["experiment", "method", "seed", "metric", "value"]
 _SUMMARY = pd.Index(["centre", "min", "max"])
 
 
-def gather(task: Task, table: str = "scores") -> pd.DataFrame:
-    """The `table` of each of the `task`'s inputs that has it, with each row's trial in columns."""
+def gather(task: Task, table: str = "scores", *, with_role: str = "") -> pd.DataFrame:
+    """The `table` of each of the `task`'s inputs that has it, with each row's trial in columns.
+
+    `with_role` names a further column, for the role of each row's input.
+    """
     parts = []
-    for source in task.inputs.values():
+    for role, source in task.inputs.items():
         if (file := f"{table}.parquet") in source.record["files"]:
             rows = _read(source.folder.absolute() / file, str(source.record["files"][file]))
             trial = source.record["spec"]["trial"]
             labels = {name: trial[name] for name in _LEADING[:3]} | trial["settings"]
             for index, (name, value) in enumerate(labels.items()):
                 rows = rows.add_column(index, name, pa.repeat(value, len(rows)))
+            if with_role:
+                rows = rows.append_column(with_role, pa.repeat(role, len(rows)))
             parts.append(rows)
     frame = pa.concat_tables(parts, promote_options="permissive").to_pandas()
     leading = [name for name in _LEADING if name in frame]

@@ -127,5 +127,6 @@ def save_figure(task: Task, figure: Figure, data: pd.DataFrame, caption: str) ->
     """
     name = task.params["name"]
     save_png_and_pdf(figure, task.folder, name)
+    task.figures.append(figure)
     write_csv(data.dropna(axis="columns", how="all"), task, name)
     task.notes.update(caption=caption, inches=figure.get_figwidth())

@@ -18,8 +18,9 @@ STUDIES = {
 }
 # Keys of the config, rules, and folders in results/.
 _RESERVED = """
-    seeds device backend data_dir tracking_uri live_after request_gpu slurm datasets search audits
-    all all_studies audit shared track store logs downloads frames mlartifacts
+    plugins metrics seeds device backend data_dir tracking_uri live_after request_gpu slurm
+    datasets search audits all all_studies audit shared track store logs downloads frames
+    mlartifacts
 """
 
 

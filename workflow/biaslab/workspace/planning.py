@@ -26,4 +26,6 @@ def load_plans(
     plans = plan_audits(config)
     if not overlay.get(AUDITS_ONLY):
         plans = plan_studies(config, studies, warn) | plans
+    for notice in dict.fromkeys(each for plan in plans.values() for each in plan.notices):
+        warn(notice)
     return config, plans

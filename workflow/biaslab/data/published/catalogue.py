@@ -21,6 +21,11 @@ class Listing:
     copies: tuple[Copy, ...]
     credit: str
 
+    @property
+    def has_groups(self) -> bool:
+        """Whether its rows have an attribute and an environment, as those of WILDS do."""
+        return self.loader.startswith((_GROUPS, _DOMAINS))
+
 
 IDX_FILES = (
     "train-images-idx3-ubyte",

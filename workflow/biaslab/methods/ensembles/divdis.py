@@ -1,73 +1,77 @@
-"""DivDis (Lee et al., 2023): heads on one hidden layer, made independent on shifted data."""
+"""DivDis (Lee et al., 2023): heads on one featurizer, made independent on shifted data."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import combinations
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from biaslab.methods._sgd import train, unlabelled_batches
-from biaslab.methods.training.recipe import Fit, Recipe, TrainingData
-from biaslab.models._logits import cross_entropy, log_probabilities
-from biaslab.models.ensemble import Ensemble
-from biaslab.models.network import Network
+from biaslab._numeric import require_from_zero
+from biaslab.methods.ensembles.members import shifted_batches
+from biaslab.methods.training.batch import Batch
+from biaslab.methods.training.fit import Phase
+from biaslab.methods.training.loop import copy_to_train, descend
+from biaslab.methods.training.losses import row_losses
+from biaslab.methods.training.rows import LabelledRows
+from biaslab.methods.training.schedule import Monitor, Schedule, Trained
+from biaslab.models._logits import log_probabilities
+from biaslab.models.classifier import Classifier
+from biaslab.models.heads import HeadSum, fresh_head
 
 __all__ = ["train_divdis"]
 
 
 def mutual_information(p: Tensor, q: Tensor) -> Tensor:
-    """Between two heads' predictions, from their class probabilities (..., n, c)."""
-    joint = p.mT @ q / p.shape[-2]
-    product = p.mean(-2).unsqueeze(-1) * q.mean(-2).unsqueeze(-2)
-    return _divergence(joint.flatten(-2), product.flatten(-2))
+    """Between two heads' predictions, from their n × c class probabilities."""
+    return _divergence((p.T @ q).flatten() / len(p), p.mean(0).outer(q.mean(0)).flatten())
 
 
 def train_divdis(
-    data: TrainingData,
-    recipe: Recipe,
-    seeds: Sequence[int],
+    model: Classifier,
+    rows: LabelledRows,
+    validation: LabelledRows | None,
+    schedule: Schedule,
     *,
+    unlabelled: Any = None,
     heads: int = 2,
     diversity: float = 10.0,
     marginal: float = 0.0,
-) -> list[Fit]:
-    """Minimise Σ CE + diversity · mean MI + marginal · mean KL(shifted ‖ labelled class shares).
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> list[Trained]:
+    """Σ CE + `diversity` · mean MI + `marginal` · mean KL(shifted ‖ labelled class shares).
 
-    Each head becomes a member. Pick one on shifted validation rows.
+    The last two are on `unlabelled` inputs, by default the validation rows'. Each of the `heads`
+    gives a candidate, to be chosen on shifted rows.
     """
     if heads < 2:
         raise ValueError(f"DivDis needs at least two heads, not {heads}.")
-    shifted = unlabelled_batches(data, recipe, seeds, "DivDis")
+    require_from_zero(diversity=diversity, marginal=marginal)
+    phase, start = Phase("heads", schedule, seed, monitor).unobserved(), copy_to_train(model)
+    shifted = shifted_batches(unlabelled, validation, phase, next(model.parameters()), "DivDis")
+    own = [start.head, *(fresh_head(model.head, seed, f"head {i}") for i in range(1, heads))]
 
-    def with_shifted(x: Tensor) -> Tensor:
-        return torch.cat([x, next(shifted)], 1)
-
-    def loss(logits: Tensor, y: Tensor) -> Tensor:
-        labelled, unlabelled = torch.stack(logits.chunk(heads, -1)).chunk(2, -2)
-        target = log_probabilities(unlabelled).exp()
-        source_shares = log_probabilities(labelled.detach()).exp().mean((0, -2))
+    def loss(batch: Batch) -> Tensor:
+        logits = _each(own, batch.features)
+        target = log_probabilities(_each(own, start.featurizer(shifted(batch.step)))).exp()
         information = torch.stack([mutual_information(p, q) for p, q in combinations(target, 2)])
-        return (
-            cross_entropy(labelled, y.expand(heads, -1, -1)).sum(0)
-            + diversity * information.mean(0)
-            + marginal * _divergence(target.mean(-2), source_shares).mean(0)
-        )
+        total = row_losses(logits, batch.y).mean(-1).sum() + diversity * information.mean()
+        if marginal:
+            source_shares = log_probabilities(logits.detach()).exp().mean((0, 1))
+            total = total + marginal * _divergence(target.mean(1), source_shares).mean()
+        return total
 
-    fits = train(data, recipe, seeds, loss, augment=with_shifted, heads=heads)
-    return [Fit(_split_heads(fit.model.members[0], heads), fit.losses) for fit in fits]
+    losses = descend(Classifier(start.featurizer, HeadSum(own, 1)), rows, phase, loss).losses
+    members = (start.with_parts(deepcopy(start.featurizer), head).eval() for head in own)
+    return [Trained(each, losses, settings={"member": i}) for i, each in enumerate(members)]
+
+
+def _each(heads: Sequence[nn.Module], features: Tensor) -> Tensor:
+    return torch.stack([head(features).reshape(len(features), -1) for head in heads])
 
 
 def _divergence(p: Tensor, q: Tensor) -> Tensor:
     tiny = 1e-12
     return (p * ((p + tiny).log() - (q + tiny).log())).sum(-1)
-
-
-def _split_heads(network: Network, heads: int) -> Ensemble:
-    state = network.state_dict()
-    per_head = ["readout"] if "readout" in state else ["weight", "bias"]
-    return Ensemble(
-        [
-            Network.from_tensors(state | {name: state[name].chunk(heads)[h] for name in per_head})
-            for h in range(heads)
-        ]
-    )

@@ -1,79 +1,105 @@
 """OrthoP (Morwani et al., 2023): each member trains on the directions its elders left unused."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from biaslab.methods._sgd import append, starting_fits, train
-from biaslab.methods.subspaces.directions import weights_svd
-from biaslab.methods.subspaces.protocols import Finder, Refiner
+from biaslab._numeric import require_choice, require_counts
+from biaslab.methods.ensembles.members import (
+    NewFeaturizer,
+    averaged,
+    first_member,
+    member_phase,
+    new_member,
+)
+from biaslab.methods.subspaces.finders import FINDERS
 from biaslab.methods.subspaces.rank import choose_rank, rank_curve
-from biaslab.methods.training.recipe import Fit, Recipe, TrainingData
-from biaslab.models._logits import accuracy
-from biaslab.models._projection import remove
-from biaslab.models._rows import map_rows
+from biaslab.methods.training.inference import continuous_inputs, sample_of
+from biaslab.methods.training.loop import descend
+from biaslab.methods.training.rows import LabelledRows, NotApplicable
+from biaslab.methods.training.schedule import Monitor, Schedule, Trained
+from biaslab.methods.training.sets import predictions
+from biaslab.models.classifier import Classifier
 from biaslab.models.network import Network
+from biaslab.models.projection import Projection, remove
 
 __all__ = ["train_orthop"]
 
 
 def train_orthop(
-    data: TrainingData,
-    recipe: Recipe,
-    seeds: Sequence[int],
+    model: Classifier,
+    rows: LabelledRows,
+    validation: LabelledRows | None,
+    schedule: Schedule,
     *,
     members: int = 2,
     rank: int | None = None,
-    tolerance: float | None = None,
-    finder: Finder = weights_svd,
-    refiner: Refiner | None = None,
     threshold: float = 2.0,
     max_rank: int = 20,
-    first: Sequence[Network] | None = None,
-) -> list[Fit]:
-    """Grow an ensemble of up to `members` networks per seed.
+    finder: str | Callable[..., Tensor] | None = None,
+    refine_steps: int = 200,
+    tolerance: float | None = None,
+    first: Classifier | None = None,
+    new_featurizer: NewFeaturizer | None = None,
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> Trained:
+    """Grow an Ensemble of up to `members` models. `first` and `new_featurizer` are as in
+    `train_independent`.
 
-    Each round removes `rank` directions of the latest member. With no `rank`, it removes the
-    fewest that bring P⊥-pC to `threshold` percent, and `max_rank` if none do.
+    Each round removes `rank` input directions of the latest member. With no `rank`, it removes the
+    fewest that bring P⊥-pC to `threshold` percent, and `max_rank` if none do. `finder` is a
+    function such as `gradient_svd`, or a name such as "refined", which takes `refine_steps`. By
+    default it is `weights_svd` for a Network and `gradient_svd` for any other model.
 
     Growth stops when no direction would be left, or when a member's validation accuracy is more
-    than `tolerance` below the first's. That member is stored but left out of the average.
+    than `tolerance` below the first's. That member is left out of the average. `notes` say why.
     """
-    if tolerance is not None and (data.val_x is None or data.val_y is None):
-        raise ValueError("The stopping rule needs val_x and val_y in TrainingData.")
+    require_counts(members=members, rank=max_rank if rank is None else rank)
+    if tolerance is not None and validation is None:
+        raise NotApplicable("OrthoP's `tolerance` needs validation rows.")
+    finder = finder or ("weights_svd" if type(model) is Network else "gradient_svd")
+    if isinstance(finder, str):
+        require_choice("finder", finder, FINDERS)
+    find, refine = FINDERS[finder] if isinstance(finder, str) else (finder, None)
+    x, y = continuous_inputs(rows.x, seed, "OrthoP"), rows.y[sample_of(rows.x, seed)]
 
-    def used_directions(network: Network, seed: int) -> Tensor:
-        basis = finder(network, data.x, rank or max_rank, seed=seed)
+    def used_directions(latest: Classifier) -> Tensor:
+        basis = find(latest, x, rank or max_rank, seed=seed)
         if rank is None:
-            rows = data.x if data.val_x is None else data.val_x
-            basis = basis[:, : choose_rank(rank_curve(network, rows, basis, seed=seed), threshold)]
-        return refiner(network, data.x, basis, y=data.y, seed=seed) if refiner else basis
+            held = x if validation is None else continuous_inputs(validation.x, seed, "OrthoP")
+            basis = basis[:, : choose_rank(rank_curve(latest, held, basis, seed=seed), threshold)]
+        return refine(latest, x, basis, y=y, seed=seed, steps=refine_steps) if refine else basis
 
-    fits = starting_fits(data, recipe, seeds, first)
-    for member in range(1, members):
-        growing = []
-        for fit, seed in zip(fits, seeds, strict=True):
-            if fit.stopped:
-                continue
-            latest = fit.model.members[-1]
-            basis = _union(latest.removed, used_directions(latest, seed))
-            if basis.shape[1] >= basis.shape[0]:
-                fit.stopped = f"No direction is left for member {member}."
-            else:
-                growing.append((fit, seed, basis))
-        if not growing:
+    found = [first_member(model, rows, member_phase(0, schedule, seed, monitor), first)]
+    removed, kept, notes = model.removed if type(model) is Network else None, None, list[str]()
+    while len(found) < members and not notes and not found[-1].diverged:
+        removed = _union(removed, used_directions(found[-1].model).to(found[-1].losses))
+        if removed.shape[1] >= removed.shape[0]:
+            notes.append(f"No direction is left for member {len(found)}.")
             break
-        removed = _padded_stack([basis for _, _, basis in growing])
-        additions = train(
-            data, recipe, [seed for _, seed, _ in growing], member=member, removed=removed
-        )
-        for (fit, _, basis), addition in zip(growing, additions, strict=True):
-            addition.model.members[0].removed = basis
-            append(fit, addition)
-            if tolerance is not None:
-                _stop_if_weak(fit, data, tolerance)
-    return fits
+        phase = member_phase(len(found), schedule, seed, monitor)
+        start = _blind_to(new_member(model, phase, new_featurizer), removed)
+        found.append(descend(start, rows, phase))
+        if validation is not None and tolerance is not None:
+            best, own = (_accuracy(found[index].model, validation) for index in (0, -1))
+            if own < best - tolerance:
+                kept = len(found) - 1
+                notes.append(
+                    f"Member {kept} has validation accuracy {own:.3f}, "
+                    f"more than {tolerance:g} below the first member's {best:.3f}."
+                )
+    trained = averaged(found, kept)
+    trained.notes = notes
+    return trained
+
+
+def _blind_to(model: Classifier, basis: Tensor) -> Classifier:
+    if type(model) is Network:
+        model.projection.removed = basis
+        return model
+    return Classifier(nn.Sequential(Projection(removed=basis), model.featurizer), model.head)
 
 
 def _union(earlier: Tensor | None, basis: Tensor) -> Tensor:
@@ -85,20 +111,5 @@ def _union(earlier: Tensor | None, basis: Tensor) -> Tensor:
     return torch.linalg.qr(torch.cat([earlier, new[:, lengths > 1e-3]], 1)).Q.contiguous()
 
 
-def _padded_stack(bases: Sequence[Tensor]) -> Tensor:
-    """Zero columns remove nothing, so seeds that chose different ranks still train together."""
-    widest = max(basis.shape[1] for basis in bases)
-    return torch.stack([torch.nn.functional.pad(b, (0, widest - b.shape[1])) for b in bases])
-
-
-@torch.no_grad()
-def _stop_if_weak(fit: Fit, data: TrainingData, tolerance: float) -> None:
-    x, y = data.val_x, data.val_y
-    assert x is not None and y is not None
-    first, latest = (accuracy(map_rows(fit.model.members[i], x), y) for i in (0, -1))
-    if latest < first - tolerance:
-        fit.model.kept -= 1
-        fit.stopped = (
-            f"Member {fit.model.kept} has validation accuracy {latest:.3f}, "
-            f"more than {tolerance:g} below the first member's {first:.3f}."
-        )
+def _accuracy(model: Classifier, rows: LabelledRows) -> float:
+    return float((predictions(model, rows) == rows.y).double().mean())

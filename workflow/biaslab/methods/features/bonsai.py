@@ -9,14 +9,15 @@ from torch import Tensor, nn
 
 from biaslab._numeric import require_counts
 from biaslab._seeding import derive_seed
-from biaslab.methods.training.loop import Phase, copy_to_train, descend
+from biaslab.methods.training.batch import Batch
+from biaslab.methods.training.fit import Phase
+from biaslab.methods.training.loop import copy_to_train, descend
 from biaslab.methods.training.losses import row_losses
 from biaslab.methods.training.rows import LabelledRows
-from biaslab.methods.training.sampler import Draw
 from biaslab.methods.training.schedule import Monitor, Schedule, Trained
-from biaslab.methods.training.sets import check_errors, everything, predictions, where
-from biaslab.models._heads import HeadSum, added, fresh_head
+from biaslab.methods.training.sets import check_errors, predictions, where
 from biaslab.models.classifier import Classifier
+from biaslab.models.heads import HeadSum, added, fresh_head
 
 __all__ = ["train_bonsai"]
 
@@ -55,10 +56,10 @@ def train_bonsai(
     answers, notes = [], []
     for number, steps in enumerate(lengths, 1):
         name = f"discovery {number}" if sets else "erm"
-        network = start(name) if sets else copy_to_train(model, frozen=False)
+        network = start(name) if sets else copy_to_train(model)
         length = replace(schedule, steps=steps)
         phase = Phase(name, length, seed, monitor, every_set=True).unobserved()
-        _fit_worst_set(network, rows, sets or [everything(rows)], phase)
+        descend(network, rows, phase, lambda batch: batch.risks.max(), sets)
         answers.append(predictions(network, rows))
         wrong = answers[-1] != rows.y
         sets += [where(mask) for mask in (~wrong, wrong) if mask.any()]
@@ -75,24 +76,17 @@ def train_bonsai(
     return trained
 
 
-def _fit_worst_set(model: Classifier, rows: LabelledRows, sets: list[Tensor], phase: Phase) -> None:
-    def loss(draw: Draw, features: Tensor, step: int) -> Tensor:
-        return (row_losses(model.logits(features), draw.y) @ draw.means).max()
-
-    descend(model, rows, sets, loss, phase)
-
-
 def _imitate(model: Classifier, rows: LabelledRows, answers: Tensor, phase: Phase) -> Trained:
     heads = [fresh_head(model.head, phase.seed, f"imitator {i}") for i in range(len(answers))]
     model.head = HeadSum(heads, 1 / len(heads))
     agreed = (answers == answers[0]).all(0)
     targets = answers.to(next(model.head.parameters()).device)
 
-    def loss(draw: Draw, features: Tensor, step: int) -> Tensor:
-        logits = torch.stack([head(features).reshape(len(features), -1) for head in heads])
-        return (row_losses(logits, targets[:, draw.index]) @ draw.means).mean()
+    def loss(batch: Batch) -> Tensor:
+        logits = torch.stack([head(batch.features).reshape(len(batch.y), -1) for head in heads])
+        return (row_losses(logits, targets[:, batch.draw.index]) @ batch.draw.means).mean()
 
     sets = [where(mask) for mask in (agreed, ~agreed) if mask.any()]
-    trained = descend(model, rows, sets, loss, phase)
+    trained = descend(model, rows, phase, loss, sets)
     model.head = added(heads, 1 / len(heads)).eval()
     return trained

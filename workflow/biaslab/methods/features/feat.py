@@ -9,14 +9,16 @@ import torch
 from torch import Tensor, nn
 
 from biaslab._numeric import require_choice, require_counts, require_from_zero
-from biaslab.methods.training.loop import Phase, copy_to_train, descend, featurized
+from biaslab.methods.training.batch import Batch
+from biaslab.methods.training.fit import Phase
+from biaslab.methods.training.inference import featurized
+from biaslab.methods.training.loop import copy_to_train, descend
 from biaslab.methods.training.losses import row_losses
 from biaslab.methods.training.rows import LabelledRows
-from biaslab.methods.training.sampler import Draw
 from biaslab.methods.training.schedule import Monitor, Schedule, Trained
 from biaslab.methods.training.sets import check_errors, everything, predictions, where
-from biaslab.models._heads import added, fresh_head
 from biaslab.models.classifier import Classifier
+from biaslab.models.heads import added, fresh_head
 
 __all__ = ["train_feat", "train_ifeat"]
 
@@ -46,7 +48,7 @@ def train_feat(
     heads' accuracy on their rows add up to less than `stop_below`. It also stops when a round
     makes no error. The last result's `notes` say so.
     """
-    training = _Rounds(model, rows, retention, stop_below)
+    training = _RoundTrainer(model, rows, retention, stop_below)
     sets: list[Tensor] = [everything(rows)]
     retained: list[_Retained] = []
     heads: list[nn.Module] = []
@@ -54,7 +56,7 @@ def train_feat(
         if not training.run(phase, sets, retained):
             break
         heads.append(training.head)
-        wrong = training.finish(added(heads, 1 / len(heads)), judge=training.head)
+        wrong = training.finish(added(heads, 1 / len(heads)), errors_of=training.head)
         sets.append(where(wrong))
         retained.append((training.head, where(~wrong)))
     return training.results
@@ -77,10 +79,11 @@ def train_ifeat(
 
     The carried head becomes the `carry` of itself and each new one. `include_right` adds its
     correct rows to the sets whose largest loss is taken. The authors use "sum" and False on
-    ColoredMNIST, and "mean" and True on WILDS. The rest is as in `train_feat`.
+    ColoredMNIST, and "mean" and True on WILDS. `rounds`, `retention` and `stop_below` are as in
+    `train_feat`.
     """
     require_choice("carry", carry, ("sum", "mean"))
-    training = _Rounds(model, rows, retention, stop_below)
+    training = _RoundTrainer(model, rows, retention, stop_below)
     sets: list[Tensor] = [everything(rows)]
     retained: list[_Retained] = []
     for phase in _phases(schedule, rounds, seed, monitor):
@@ -88,7 +91,7 @@ def train_ifeat(
             break
         heads = [training.head, *(head for head, _ in retained)]
         carried = added(heads, 1 / len(heads) if carry == "mean" else 1)
-        wrong = training.finish(carried, judge=carried)
+        wrong = training.finish(carried, errors_of=carried)
         sets = [everything(rows), where(wrong), *[where(~wrong)] * include_right]
         retained = [(carried, where(~wrong))]
     return training.results
@@ -106,14 +109,14 @@ def _phases(
     ]
 
 
-class _Rounds:
+class _RoundTrainer:
     """One featurizer through the rounds. `head` is the latest round's own."""
 
     def __init__(
         self, model: Classifier, rows: LabelledRows, retention: float, stop_below: float | None
     ) -> None:
         require_from_zero(retention=retention, stop_below=stop_below or 0)
-        self._model, self._rows = copy_to_train(model, frozen=False), rows
+        self._model, self._rows = copy_to_train(model), rows
         self._retention, self._stop_below = retention, stop_below
         self._wrong: Tensor | None = None
         self.results: list[Trained] = []
@@ -147,9 +150,9 @@ class _Rounds:
                 return False
         return True
 
-    def finish(self, head: nn.Module, judge: nn.Module) -> Tensor:
-        """Keep the round's model with this head, and give the mask of `judge`'s errors."""
-        self._wrong, result = ~self._right(judge), self._latest
+    def finish(self, head: nn.Module, errors_of: nn.Module) -> Tensor:
+        """Keep the round's model with this head, and give the mask of the errors of the other."""
+        self._wrong, result = ~self._right(errors_of), self._latest
         result.model = Classifier(copy.deepcopy(self._model.featurizer), head).eval()
         result.facts["train_accuracy"] = float(self._right(head).double().mean())
         result.facts["errors"] = int(self._wrong.sum())
@@ -165,11 +168,11 @@ class _Rounds:
         old = [copy.deepcopy(head).requires_grad_(False).eval() for head, _ in retained]
         every = [*sets, *(members for _, members in retained)]
 
-        def loss(draw: Draw, features: Tensor, step: int) -> Tensor:
-            total = (row_losses(model.logits(features), draw.y) @ draw.means)[: len(sets)].max()
+        def loss(batch: Batch) -> Tensor:
+            total = batch.risks[: len(sets)].max()
             for column, head in enumerate(old, len(sets)):
-                losses = row_losses(head(features).reshape(len(features), -1), draw.y)
-                total = total + self._retention * (losses @ draw.means[:, column])
+                losses = row_losses(head(batch.features).reshape(len(batch.y), -1), batch.y)
+                total = total + self._retention * (losses @ batch.draw.means[:, column])
             return total
 
-        return descend(model, self._rows, every, loss, replace(phase, every_set=True))
+        return descend(model, self._rows, replace(phase, every_set=True), loss, every)

@@ -23,7 +23,8 @@ def train_two_bit(
     With the margin u and the logistic loss ℓ, R_e = mean ℓ(u) and C_e = mean ℓ′(u)·u. The filters
     step by `learning_rate`·m/2, so that the linear CNN's mean filter steps by `learning_rate`.
 
-    Gives a trained copy, and (γ_inv, γ_spu) at the start and after each step.
+    Gives a copy of `model` after that many `steps` on the `data`, and (γ_inv, γ_spu) at the start
+    and after each step.
     """
     require_counts(steps=steps)
     require_positive(learning_rate=learning_rate)
@@ -60,7 +61,7 @@ def _descend(
             else:
                 responses = [(part @ patch).relu_() for part, patch in patches]
                 outputs = [signs @ each for each in responses]
-            # With v = −u, the loss has the slope −p in u, where p = σ(v).
+            # With v = −u, the loss has the derivative −p in u, where p = σ(v).
             v = sum(outputs[1:], outputs[0]).mul_(against)
             p, pull = v.sigmoid(), shares
             if strength:

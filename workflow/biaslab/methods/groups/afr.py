@@ -7,14 +7,15 @@ import torch
 from torch import Tensor
 
 from biaslab._numeric import require_from_zero
+from biaslab.methods.training.batch import Batch
+from biaslab.methods.training.fit import Phase
 from biaslab.methods.training.group_labels import needs_group_labels
-from biaslab.methods.training.inference import apply_in_batches
-from biaslab.methods.training.loop import Phase, copy_to_train, descend, featurized, fit_means
+from biaslab.methods.training.inference import apply_in_batches, featurized
+from biaslab.methods.training.loop import copy_to_train, descend, fit_means
 from biaslab.methods.training.losses import row_losses
 from biaslab.methods.training.rows import LabelledRows, NotApplicable
-from biaslab.methods.training.sampler import Draw
 from biaslab.methods.training.schedule import Monitor, Schedule, Trained
-from biaslab.methods.training.sets import everything, split_off, subset, where
+from biaslab.methods.training.sets import split_off, subset, where
 from biaslab.models.classifier import Classifier
 
 __all__ = ["train_afr"]
@@ -39,7 +40,8 @@ def train_afr(
     """ERM on 80% of the rows, then its head on the rest, weighted towards those it doubts.
 
     A row weighs exp(−γ·p) / (its class's count), where p is ERM's probability of its label. The
-    head takes full-batch gradient steps, clipped at norm 1, with `anchor`·‖head − start‖² added.
+    head takes `head_steps` full-batch steps of `head_learning_rate`, clipped at norm 1, with
+    anchor·‖head − start‖² added. Each pair of the `gammas` and `anchors` gives a candidate.
     """
     for value in (*gammas, *anchors):
         require_from_zero(gammas_and_anchors=value)
@@ -51,7 +53,7 @@ def train_afr(
     rest = featurized(erm, subset(rows, where(held)))
     logits = apply_in_batches(erm.head, rest.x).reshape(len(rest), -1)
     y = rest.y.to(logits.device)
-    belief, class_sizes = (-row_losses(logits, y)).exp(), rest.y.bincount()[rest.y].to(logits)
+    confidence, class_sizes = (-row_losses(logits, y)).exp(), rest.y.bincount()[rest.y].to(logits)
     descent = Schedule(
         steps=head_steps,
         learning_rate=head_learning_rate,
@@ -61,7 +63,7 @@ def train_afr(
     )
     candidates = []
     for gamma, anchor in product(gammas, anchors):
-        weights = (-gamma * belief - class_sizes.log()).softmax(0)
+        weights = (-gamma * confidence - class_sizes.log()).softmax(0)
         phase = Phase(f"head {gamma:g} {anchor:g}", descent, seed, monitor, frozen=True)
         candidates.append(_refit(erm, rest, weights, anchor, phase))
         candidates[-1].settings = {"gamma": gamma, "anchor": anchor}
@@ -74,8 +76,8 @@ def _refit(
     model = copy_to_train(erm, frozen=True)
     pairs = list(zip(model.head.parameters(), erm.head.parameters(), strict=True))
 
-    def loss(draw: Draw, features: Tensor, step: int) -> Tensor:
+    def loss(batch: Batch) -> Tensor:
         drift = torch.stack([(now - start.detach()).square().sum() for now, start in pairs]).sum()
-        return row_losses(model.logits(features), draw.y) @ weights + anchor * drift
+        return batch.losses @ weights + anchor * drift
 
-    return descend(model, rows, [everything(rows)], loss, phase)
+    return descend(model, rows, phase, loss)

@@ -1,9 +1,4 @@
-"""Balance the classes or the groups (Idrissi et al., 2022), or follow the worst (GroupDRO).
-
-Every group method takes a model to start from, training rows, validation rows and a schedule. It
-gives candidates, one for each point of its grid, and chooses none. Its `group_labels` says where
-it needs them.
-"""
+"""Balance the classes or the groups (Idrissi et al., 2022), or follow the worst (GroupDRO)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,8 +6,9 @@ from dataclasses import replace
 from torch import Tensor
 
 from biaslab.methods.objectives.objective import Objective, train_objective
+from biaslab.methods.training.fit import Phase
 from biaslab.methods.training.group_labels import needs_group_labels
-from biaslab.methods.training.loop import Phase, fit_means
+from biaslab.methods.training.loop import fit_means
 from biaslab.methods.training.rows import LabelledRows
 from biaslab.methods.training.schedule import Monitor, Schedule, Trained
 from biaslab.methods.training.sets import balanced_subsample, by_value
@@ -38,7 +34,7 @@ def train_unbalanced(
     seed: int = 0,
     monitor: Monitor | None = None,
 ) -> list[Trained]:
-    """ERM, as the group methods' baseline."""
+    """ERM: the mean loss of all rows."""
     return [fit_means(model, rows, Phase("erm", schedule, seed, monitor))]
 
 
@@ -111,7 +107,10 @@ def train_group_dro(
     seed: int = 0,
     monitor: Monitor | None = None,
 ) -> list[Trained]:
-    """GroupDRO (Sagawa et al., 2020) over groups. `Objective` has it over environments."""
+    """GroupDRO (Sagawa et al., 2020) over groups, with a candidate for each of the `step_sizes`.
+
+    `Objective` has it over environments.
+    """
     by_group, candidates = replace(rows, environment=rows.groups), []
     for size in step_sizes:
         objective = Objective("group_dro", size)

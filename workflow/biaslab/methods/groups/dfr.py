@@ -9,16 +9,18 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
+from biaslab._groups import worst_accuracy
 from biaslab._numeric import require_choice, require_counts, require_positive
+from biaslab.methods.training.fit import Phase
 from biaslab.methods.training.group_labels import needs_group_labels
-from biaslab.methods.training.inference import take
-from biaslab.methods.training.loop import Phase, featurized, fit_means
+from biaslab.methods.training.inference import featurized, take
+from biaslab.methods.training.loop import fit_means
 from biaslab.methods.training.rows import LabelledRows, NotApplicable
 from biaslab.methods.training.schedule import Monitor, Schedule, Trained
 from biaslab.methods.training.sets import balanced_subsample, by_value, everything, split_off, where
-from biaslab.models._heads import linear_from
 from biaslab.models._logits import predict
 from biaslab.models.classifier import Classifier
+from biaslab.models.heads import linear_from
 
 __all__ = ["refit_head", "train_dfr"]
 
@@ -38,12 +40,13 @@ def refit_head(
     refits: int = 20,
     seed: int = 0,
 ) -> Trained:
-    """DFR: a new linear head on `model`'s features, fitted on group-balanced held-out rows.
+    """DFR: a new linear head on `model`'s features, fitted on group-balanced `held_out` rows.
 
     It is L1 logistic regression, by liblinear on the CPU, on features standardised as those of
     `scale_by` (by default `held_out`). Half of the rows fit each C of `inverse_penalties`, and
     the other half's worst group picks one. The head is the mean of `refits` fits on balanced
-    subsamples of all rows. No group is dropped, so a small one limits every subsample.
+    subsamples of all rows, which the `seed` draws. No group is dropped, so a small one limits
+    every subsample.
 
     With the attribute as `target`, this is DFR-s: it shows what the features hold, and repairs
     nothing.
@@ -75,7 +78,7 @@ def refit_head(
     def worst_group(inverse_penalty: float) -> float:
         fitted = fit(where(first), inverse_penalty, "tuning")
         right = predict(x[~first] @ fitted[:, :-1].T + fitted[:, -1]) == y[~first]
-        return min(float(right[members].double().mean()) for members in by_value(groups[~first]))
+        return float(worst_accuracy(right.numpy(), groups[~first].numpy()))
 
     best = max(inverse_penalties, key=worst_group)
     fitted = torch.stack([fit(everything(rows), best, f"refit {i}") for i in range(refits)]).mean(0)
@@ -103,7 +106,10 @@ def train_dfr(
     seed: int = 0,
     monitor: Monitor | None = None,
 ) -> list[Trained]:
-    """ERM, then `refit_head` on the validation rows, which can no longer judge it fairly."""
+    """ERM, then `refit_head` with these `inverse_penalties` and `refits` on the validation rows.
+
+    Those can then no longer score it fairly.
+    """
     erm = fit_means(model, rows, Phase("erm", schedule, seed, monitor).unobserved())
     trained = refit_head(
         erm.model,

@@ -6,8 +6,9 @@ from dataclasses import replace
 import torch
 
 from biaslab._numeric import require_counts
+from biaslab.methods.training.fit import Phase
 from biaslab.methods.training.group_labels import needs_group_labels
-from biaslab.methods.training.loop import Phase, fit_means
+from biaslab.methods.training.loop import fit_means
 from biaslab.methods.training.rows import LabelledRows, NotApplicable
 from biaslab.methods.training.schedule import Monitor, Schedule, Trained
 from biaslab.methods.training.sets import check_errors, everything, predictions, where
@@ -28,7 +29,10 @@ def train_jtt(
     seed: int = 0,
     monitor: Monitor | None = None,
 ) -> list[Trained]:
-    """Train for `first_steps`, then afresh with each of its errors counted `repeats` times."""
+    """Train for `first_steps`, then afresh with each of its errors counted `repeats` times.
+
+    Each pair of their values gives a candidate.
+    """
     for count in repeats:
         require_counts(repeats=count)
     candidates, notes = [], []

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from biaslab._numeric import require_choice, require_counts, require_from_zero
+from biaslab.methods.training.fit import Phase
 from biaslab.methods.training.group_labels import needs_group_labels
-from biaslab.methods.training.inference import apply_in_batches, take
-from biaslab.methods.training.loop import Phase, featurized, fit_means
+from biaslab.methods.training.inference import apply_in_batches, featurized, take
+from biaslab.methods.training.loop import fit_means
 from biaslab.methods.training.losses import row_losses
 from biaslab.methods.training.rows import LabelledRows, NotApplicable
 from biaslab.methods.training.schedule import Monitor, Schedule, Trained
@@ -41,9 +42,10 @@ def train_self(
 ) -> list[Trained]:
     """ERM, then its head on the top `counts` rows of half the validation set, class-balanced.
 
-    Rows are ranked by their loss, or by the KL divergence from ERM's prediction of that after
-    `early_share` of its steps, or of that with `dropout` on its features. Only the other half,
-    the candidates' `selection_rows`, may choose among them.
+    The `ranking` is by their loss, or by the KL divergence from ERM's prediction of that after
+    `early_share` of its steps, or of that with `dropout` on its features. The head takes
+    `head_steps` at each of the `head_learning_rates`. Only the other half, the candidates'
+    `selection_rows`, may choose among them.
     """
     require_choice("ranking", ranking, ("early", "dropout", "loss"))
     require_from_zero(below=1, early_share=early_share, dropout=dropout)

@@ -8,14 +8,15 @@ import torch
 from torch import Tensor, nn
 
 from biaslab.methods.groups.balancing import train_group_dro
+from biaslab.methods.training.batch import Batch
+from biaslab.methods.training.fit import Phase
 from biaslab.methods.training.group_labels import needs_group_labels
 from biaslab.methods.training.inference import apply_in_batches
-from biaslab.methods.training.loop import Phase, descend
+from biaslab.methods.training.loop import descend
 from biaslab.methods.training.losses import row_losses
 from biaslab.methods.training.rows import LabelledRows
-from biaslab.methods.training.sampler import Draw
 from biaslab.methods.training.schedule import Monitor, Schedule, Trained
-from biaslab.methods.training.sets import check_errors, everything
+from biaslab.methods.training.sets import check_errors
 from biaslab.models._logits import log_probabilities, predict
 from biaslab.models._random import generator
 from biaslab.models._upload import upload
@@ -57,8 +58,8 @@ def train_xrm(
 
     Each row trains one of two twins. Its label is replaced by the other twin's prediction, the
     more likely the surer that is. The attribute is whether either twin then misses the original
-    label. The twins follow the schedule, unless given steps or learning rates of their own, of
-    which the one that flips most labels is taken.
+    label. The twins follow the schedule, unless given `twin_steps` or `twin_learning_rates`, of
+    which the one that flips most labels is taken. Each of GroupDRO's `step_sizes` is a candidate.
     """
 
     def attempt(rate: float) -> tuple[float, Classifier]:
@@ -92,19 +93,20 @@ def _train_twins(model: Classifier, rows: LabelledRows, phase: Phase) -> tuple[f
     coins = torch.rand(len(rows), generator=generator(phase.seed, "twins")) < 0.5
     first_owns = coins[:, None].to(device)
 
-    def loss(draw: Draw, logits: Tensor, step: int) -> Tensor:
-        owns, y = first_owns[draw.index], labels[draw.index]
+    def loss(batch: Batch) -> Tensor:
+        index, logits = batch.draw.index, batch.features
+        owns, y = first_owns[index], labels[index]
         held_in = torch.where(owns, logits[:, 0], logits[:, 1])
         held_out = log_probabilities(torch.where(owns, logits[:, 1], logits[:, 0]).detach())
         classes = held_out.shape[-1]
         members = (y[:, None] == torch.arange(classes, device=device)).to(logits.dtype)
         confidence, answers = held_out.exp().max(-1)
         # One draw per row of the data, so that a row that a batch holds twice gets one label.
-        luck = torch.rand(len(rows), generator=generator(phase.seed, f"flips {step}"))
+        uniform = torch.rand(len(rows), generator=generator(phase.seed, f"flips {batch.step}"))
         chance = (confidence - 1 / classes) * classes / (classes - 1)
-        flips = upload(luck, device)[draw.index] < chance
-        labels[draw.index] = torch.where(flips, answers, y)
+        flips = upload(uniform, device)[index] < chance
+        labels[index] = torch.where(flips, answers, y)
         return (row_losses(held_in, y) @ members / members.sum(0).clamp(min=1)).sum()
 
-    descend(twins, rows, [everything(rows)], loss, replace(phase, state={"labels": labels}))
+    descend(twins, rows, replace(phase, state={"labels": labels}), loss)
     return float((labels.cpu() != rows.y).double().mean()), twins

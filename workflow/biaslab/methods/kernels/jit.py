@@ -7,7 +7,7 @@ from typing import Any
 
 from numba import njit
 
-from biaslab.methods.kernels import lanes, wide_lanes
+from biaslab.methods.kernels import lanes
 
 # Products may be fused with sums. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "nsz"}, "error_model": "numpy"}
@@ -16,9 +16,8 @@ _NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": 
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    # numba checks only the kernel's own file for changes, so the name stands for the others.
-    sources = b"".join(Path(str(module.__file__)).read_bytes() for module in (lanes, wide_lanes))
-    function.__qualname__ += f"_{zlib.crc32(sources):x}"
+    # numba checks only the kernel's own file for changes, so the name stands for the other.
+    function.__qualname__ += f"_{zlib.crc32(Path(lanes.__file__).read_bytes()):x}"
     try:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable, so every process compiles it.

@@ -1,4 +1,4 @@
-"""Lay a sweep out for `_head_kernel`. On a CPU, torch would spend most of a step on calls."""
+"""Lay a sweep out for `head_kernel`. On a CPU, torch would spend most of a step on calls."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from biaslab.methods.objectives.objective import Objective
 from biaslab.methods.objectives.penalties import KERNEL_WIDTH
 from biaslab.methods.training.schedule import Schedule
 
-_FLAGS = {
+FLAGS = {
     "erm": 0,
     "irmv1": kernel.IRMV1,
     "vrex": kernel.VREX,
@@ -45,7 +45,7 @@ class CompiledHeads:
         right_below = np.finfo(dtype).smallest_subnormal * signs.clip(min=0)
         self._design = (x, squares, np.cumsum([0, *sizes], dtype=np.uint64), right_below)
 
-        described = [(_FLAGS[each.name], each.strength, each.anneal_steps) for each in objectives]
+        described = [(FLAGS[each.name], each.strength, each.anneal_steps) for each in objectives]
         distinct, heads = np.unique(np.array(described, float), axis=0, return_inverse=True)
         flags, strengths, anneal_steps = distinct.T.copy()
         self._objectives = (flags.astype(np.int64), strengths, anneal_steps)

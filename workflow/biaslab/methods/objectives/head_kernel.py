@@ -1,8 +1,8 @@
 """Adam on the objectives' closed-form gradients, for single-logit linear heads on a full batch.
 
 With x = (1 − 2y)·[features, 1], a head w has the loss softplus(u) on a row, where u = w·x. Its
-slope is p = σ(u), and its curvature s = p(1 − p). Every gradient is Σ_rows pull·x, so an objective
-only has to give each row's pull. The tests hold this to autograd on `_penalties`.
+gradient is p = σ(u), and its curvature s = p(1 − p). Every update is Σ_rows pull·x, so an objective
+only has to give each row's pull. The tests hold this to autograd on `penalties`.
 
 `x` is parameters × rows, and environment e has the rows from `ends[e]` to `ends[e + 1]`. The ends
 are unsigned, as a loop whose index might be negative is not vectorised.
@@ -77,9 +77,9 @@ def adam_step(
         rate = learning_rate / (1 - math.pow(_BETA_1, step + 1.0))
         correction = 1 - math.pow(_BETA_2, step + 1.0)
         for j in range(len(w)):
-            slope = gradient[j] + 2 * l2 * scale * w[j]
-            first[head, j] += (1 - _BETA_1) * (slope - first[head, j])
-            second[head, j] += (1 - _BETA_2) * (slope * slope - second[head, j])
+            decayed = gradient[j] + 2 * l2 * scale * w[j]
+            first[head, j] += (1 - _BETA_1) * (decayed - first[head, j])
+            second[head, j] += (1 - _BETA_2) * (decayed * decayed - second[head, j])
             w[j] -= rate * first[head, j] / (math.sqrt(second[head, j] / correction) + _EPSILON)
     return total / len(weights)
 

@@ -8,41 +8,39 @@ from itertools import groupby
 import torch
 from torch import Tensor, nn
 
-from biaslab.methods.objectives.compiled_heads import CompiledHeads
-from biaslab.methods.objectives.objective import Losses, Objective, environments
-from biaslab.methods.objectives.penalties import Batch
-from biaslab.methods.training.inference import take
-from biaslab.methods.training.loop import (
-    Phase,
-    descend,
-    featurized,
-    report_step,
-    require_a_logit_per_class,
-    snapshot_steps,
+from biaslab.methods.objectives.compiled_heads import FLAGS, CompiledHeads
+from biaslab.methods.objectives.objective import (
+    Losses,
+    Objective,
+    environments,
+    require_enough_sets,
 )
+from biaslab.methods.training.batch import Batch
+from biaslab.methods.training.fit import Phase, require_a_logit_per_class, snapshot_steps
+from biaslab.methods.training.inference import featurized, take
+from biaslab.methods.training.loop import descend, report_step
 from biaslab.methods.training.losses import row_losses
+from biaslab.methods.training.optimiser import treats_numbers_alone
 from biaslab.methods.training.rows import LabelledRows, NotApplicable
-from biaslab.methods.training.sampler import Draw
 from biaslab.methods.training.schedule import Monitor, Schedule, Tensors
-from biaslab.models._heads import linear_from
 from biaslab.models.classifier import Classifier
+from biaslab.models.heads import linear_from
 
 __all__ = ["HeadSweep", "train_heads"]
 
 # Runs of objectives that differ only in their strength.
-_Kinds = list[list[Objective]]
+_Kinds = Sequence[Sequence[Objective]]
 # The kernel reads the features twice for each head, which pays only while they fit in the cache.
 _MOST_COMPILED_NUMBERS = 2**22
 _KERNEL_SETTINGS = ("steps", "learning_rate", "l2", "mixed_precision")
-_NUMBER_BY_NUMBER = {"sgd", "asgd", "rmsprop", "rprop", "adadelta", "adagrad"}
-_NUMBER_BY_NUMBER |= {"adam", "adamw", "adamax", "nadam", "radam"}
 
 
 @dataclass(frozen=True)
 class HeadSweep:
     """`weights` is snapshots × objectives × c × d, and `biases` snapshots × objectives × c.
 
-    `steps` has each snapshot's step.
+    `steps` has each snapshot's step. The heads lie on the `featurizer`, in the order of the
+    `objectives`.
     """
 
     featurizer: nn.Module
@@ -85,21 +83,26 @@ def train_heads(
     seed: int = 0,
     monitor: Monitor | None = None,
 ) -> HeadSweep:
-    """One head per objective, each from `model`'s own linear head. Features are computed once.
+    """A head for each of the `objectives`, from `model`'s linear one, on its features of `rows`.
 
-    Adam and SGD act on each number alone, so on a full batch a head ends where
-    `train_objective(frozen=True)` would take it. The last step is always a snapshot.
+    Features are computed once, and our objectives train as one matrix. Adam and SGD act on each
+    number alone, so on a full batch a head ends where `train_objective(frozen=True)` would take it
+    by that `schedule` and `seed`. The last step is always one of the `monitor`'s snapshots.
     """
     if type(model.head) is not nn.Linear:
         raise NotApplicable("Only linear heads share a matrix. Use train_objective(frozen=True).")
     if not objectives:
         raise ValueError("A sweep needs objectives.")
-    is_coupled = schedule.max_gradient_norm or schedule.sam_radius
-    if is_coupled or str(schedule.optimiser).lower() not in _NUMBER_BY_NUMBER:
+    if alone := [each.name for each in objectives if each.name not in FLAGS]:
+        raise NotApplicable(
+            f"{alone[0]} is written for one head. Use train_objective(frozen=True) for it."
+        )
+    if not treats_numbers_alone(schedule):
         raise ValueError(
             "max_gradient_norm, SAM and optimisers such as L-BFGS would couple the heads of a "
             "sweep. Use train_objective(frozen=True) for each."
         )
+    require_enough_sets(schedule, objectives)
     sets, watch = environments(rows, objectives), monitor or Monitor()
     kinds = [list(same) for _, same in groupby(objectives, lambda each: replace(each, strength=0))]
     phase = Phase("heads", schedule, seed, watch, frozen=True)
@@ -107,6 +110,10 @@ def train_heads(
     kept = train(model.head, featurized(model, rows), sets, kinds, phase)
     weights, biases = (torch.stack([s[name] for s in kept.values()]) for name in ("weight", "bias"))
     return HeadSweep(model.featurizer, objectives, list(kept), weights, biases)
+
+
+def shares_a_matrix(model: Classifier, objective: Objective) -> bool:
+    return type(model.head) is nn.Linear and objective.name in FLAGS
 
 
 def _suits_kernel(weight: Tensor, rows: int, phase: Phase) -> bool:
@@ -132,14 +139,13 @@ def _by_autograd(
     def decay(divisors: tuple[float, ...]) -> Tensor:
         return heads.weight.new_tensor([schedule.l2 / divisor for divisor in divisors])
 
-    def loss(draw: Draw, features: Tensor, step: int) -> Tensor:
-        logits = heads.by_head(features)
-        risks = row_losses(logits.mT, draw.y) @ draw.means
-        values = []
+    def loss(batch: Batch) -> Tensor:
+        logits, step, values = heads.by_head(batch.features).mT, batch.step, []
+        risks = row_losses(logits, batch.y) @ batch.draw.means
         for part, own, risk in zip(parts, logits.split(counts), risks.split(counts), strict=True):
-            # No bottleneck: on frozen features IB-IRM's variance is a constant, and moves no head.
-            batch = Batch(draw, features, own.mT, risk, has_bias=heads.bias.requires_grad)
-            values.append(part(batch, step))
+            view = replace(batch)
+            view.logits, view.risks = own, risk
+            values.append(part(view))
         norms = heads.weight.square().sum((1, 2)) + heads.bias.square().sum(1)
         weights = decay(tuple(divisor for part in parts for divisor in part.divisors(step)))
         return (torch.cat(values) + weights * norms).sum()
@@ -150,7 +156,7 @@ def _by_autograd(
         monitor=replace(phase.monitor or Monitor(), observe=lambda _: heads.state_dict()),
         state={f"group weights {index}": part.log_weights for index, part in enumerate(parts)},
     )
-    trained = descend(Classifier(nn.Identity(), heads), rows, sets, loss, own)
+    trained = descend(Classifier(nn.Identity(), heads), rows, own, loss, sets)
     return trained.snapshots | {schedule.steps: heads.state_dict()}
 
 
@@ -171,7 +177,7 @@ def _compiled(
     wanted, kept = {*snapshot_steps(phase.monitor or Monitor(), steps), steps}, {}
     for step in range(steps + 1):
         if step:
-            report_step(phase, step, heads.step(step - 1))
+            report_step([phase], step, heads.step(step - 1))
         if step in wanted:
             both = torch.from_numpy(heads.weights)
             kept[step] = {"weight": both[:, None, :-1], "bias": both[:, -1:]}

@@ -1,30 +1,37 @@
 """Training on inputs with Gaussian noise added."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
-from biaslab.methods._sgd import train
-from biaslab.methods.training.recipe import Fit, Recipe, TrainingData
+from biaslab._numeric import require_from_zero
+from biaslab.methods.training.fit import Phase
+from biaslab.methods.training.inference import continuous_inputs
+from biaslab.methods.training.loop import fit_means
+from biaslab.methods.training.rows import LabelledRows
+from biaslab.methods.training.schedule import Monitor, Schedule, Trained
 from biaslab.models._noise import noise_unit
 from biaslab.models._random import generator
 from biaslab.models._upload import upload
+from biaslab.models.classifier import Classifier
 
 __all__ = ["train_with_noise"]
 
 
 def train_with_noise(
-    data: TrainingData, recipe: Recipe, seeds: Sequence[int], *, level: float = 2.0
-) -> list[Fit]:
-    """Add fresh N(0, (level · s)²) noise to every batch; s is the features' root mean variance."""
-    sigma = level * noise_unit(data.x)
-    streams = [generator(seed, "augmentation") for seed in seeds]
+    model: Classifier,
+    rows: LabelledRows,
+    schedule: Schedule,
+    *,
+    level: float = 2.0,
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> Trained:
+    """Add fresh N(0, (`level` · s)²) noise to every batch; s is the inputs' root mean variance."""
+    require_from_zero(level=level)
+    sigma = level * float(noise_unit(continuous_inputs(rows.x, seed, "Noise augmentation")))
 
-    def add_noise(x: Tensor) -> Tensor:
-        noise = torch.empty(x.shape)
-        for rows, stream in zip(noise, streams, strict=True):
-            rows.normal_(generator=stream)
-        return x.addcmul_(upload(noise, x.device).to(x.dtype), sigma)
+    def add_noise(x: Tensor, step: int) -> Tensor:
+        noise = torch.randn(x.shape, generator=generator(seed, f"augmentation {step}"))
+        return x.add(upload(noise, x.device), alpha=sigma)
 
-    return train(data, recipe, seeds, augment=add_noise)
+    return fit_means(model, rows, Phase("noisy", schedule, seed, monitor, augment=add_noise))

@@ -1,43 +1,66 @@
 """ERM and the OOD objectives, on a whole model or on its head."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 from torch import Tensor
 
 from biaslab._numeric import require_choice, require_from_zero
-from biaslab.methods.objectives.penalties import PENALTIES, Batch
-from biaslab.methods.training.loop import Phase, copy_to_train, descend, featurized
-from biaslab.methods.training.losses import row_losses
+from biaslab._registry import METHODS, penalty_names
+from biaslab.methods.objectives.penalties import ib_irm
+from biaslab.methods.training.batch import Batch
+from biaslab.methods.training.fit import Phase
+from biaslab.methods.training.inference import featurized
+from biaslab.methods.training.loop import copy_to_train, descend
 from biaslab.methods.training.rows import LabelledRows, NotApplicable
-from biaslab.methods.training.sampler import Draw, Sampler
+from biaslab.methods.training.sampler import Sampler
 from biaslab.methods.training.schedule import Monitor, Schedule, Trained
-from biaslab.methods.training.sets import by_value, everything
+from biaslab.methods.training.sets import by_environment, everything
 from biaslab.models.classifier import Classifier
 
 __all__ = ["Objective", "ood_penalty", "train_objective"]
 
+_UNPENALISED = ("erm", "group_dro")
+
 
 @dataclass(frozen=True)
 class Objective:
-    """A loss on the environments' risks R_e.
+    """A loss on the environments' risks R_e, by its `name`.
 
     erm: the mean loss of all rows.
-    irmv1, vrex, irmx, ib_irm, clove, iga, fishr: Σ_e R_e + l2‖θ‖² + λ·penalty, all divided by λ
-        if that exceeds 1. λ is 1 for the first `anneal_steps`, and `strength` after them.
-        `bottleneck` weighs the features' variance within IB-IRM's penalty.
     group_dro: Σ_e q_e R_e, where each step multiplies q_e by exp(`strength`·R_e) and normalises.
+    irmv1, vrex, irmx, ib_irm, clove, iga, fishr, or a plugin's penalty: Σ_e R_e + l2‖θ‖² +
+        λ·penalty, all divided by λ if that exceeds 1. λ is 1 for the first `anneal_steps`, and
+        `strength` after them. `bottleneck` weighs the features' variance within IB-IRM's penalty,
+        and `options` are the keywords of a plugin's.
     """
 
     name: str = "erm"
     strength: float = 1.0
     anneal_steps: int = 0
     bottleneck: float = 1e-3
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
-        require_choice("name", self.name, ("erm", *PENALTIES, "group_dro"))
+        if self.name not in _UNPENALISED:
+            require_choice("name", self.name, (*_UNPENALISED, *penalty_names()))
         numbers = {"anneal_steps": self.anneal_steps, "bottleneck": self.bottleneck}
         require_from_zero(strength=self.strength, **numbers)
+
+    @property
+    def has_penalty(self) -> bool:
+        return self.name not in _UNPENALISED
+
+    @property
+    def compares_environments(self) -> bool:
+        return METHODS[self.name].environments if self.has_penalty else self.name != "erm"
+
+    def penalty(self) -> Callable[[Batch], Tensor]:
+        function = METHODS[self.name].load()
+        own = {"bottleneck": self.bottleneck} if function is ib_irm else {}
+        return partial(function, **own, **self.options)
 
 
 def train_objective(
@@ -50,20 +73,15 @@ def train_objective(
     seed: int = 0,
     monitor: Monitor | None = None,
 ) -> Trained:
-    """Train a copy of `model` on its device, by default with ERM.
+    """Train a copy of `model` on `rows` by the `schedule`, with an `objective` or else ERM.
 
     If `frozen`, features are computed once and only the head is trained. For several linear
-    heads, `train_heads` is quicker.
+    heads, `train_heads` is quicker. `seed` and `monitor` are as in `train`.
     """
     objective = objective or Objective()
-    model = copy_to_train(model, frozen)
-    sets = environments(rows, [objective])
-    parameters = [p for p in (model.head if frozen else model).parameters() if p.requires_grad]
+    model, sets = copy_to_train(model, frozen), environments(rows, [objective])
+    require_enough_sets(schedule, [objective])
     losses = Losses([objective], len(sets), next(model.head.parameters()))
-
-    def loss(draw: Draw, features: Tensor, step: int) -> Tensor:
-        return losses(_batch(model, parameters, draw, features, objective), step)[0]
-
     phase = Phase(
         f"{objective.name} {objective.strength:g}" if objective.name != "erm" else "erm",
         schedule,
@@ -73,31 +91,52 @@ def train_objective(
         state={"group weights": losses.log_weights},
         divisor=lambda step: losses.divisors(step)[0],
     )
-    return descend(model, featurized(model, rows) if frozen else rows, sets, loss, phase)
+    return descend(model, featurized(model, rows) if frozen else rows, phase, losses, sets)
+
+
+def as_method(penalty: str) -> Callable[..., Trained]:
+    """The method that trains with the penalty of that name."""
+
+    def train(
+        model: Classifier,
+        rows: LabelledRows,
+        schedule: Schedule,
+        *,
+        seed: int,
+        monitor: Monitor | None,
+        **options: Any,
+    ) -> Trained:
+        own = {"strength", "anneal_steps", *["bottleneck"] * (penalty == "ib_irm")} & set(options)
+        settings = {name: options.pop(name) for name in own}
+        objective = Objective(penalty, **settings, options=options)
+        return train_objective(model, rows, schedule, objective, seed=seed, monitor=monitor)
+
+    return train
 
 
 def ood_penalty(objective: Objective | str, model: Classifier, rows: LabelledRows) -> Tensor:
-    """An objective's penalty on all rows, without its strength. It can be differentiated."""
+    """An `objective`'s penalty for `model` on all `rows`, without its strength.
+
+    It can be differentiated.
+    """
     objective = Objective(objective) if isinstance(objective, str) else objective
-    require_choice("A penalty's name", objective.name, PENALTIES)
+    require_choice("A penalty's name", objective.name, penalty_names())
     like, sets = next(model.head.parameters()), environments(rows, [objective])
     draw = Sampler(rows, sets, Schedule(steps=1), like, 0, "")(0)
-    parameters = [each for each in model.parameters() if each.requires_grad]
-    batch = _batch(model, parameters, draw, model.featurizer(draw.x), objective)
-    return PENALTIES[objective.name](batch)[0]
+    return objective.penalty()(Batch(draw, model, model.featurizer(draw.x)))
 
 
 def environments(rows: LabelledRows, objectives: Sequence[Objective]) -> list[Tensor]:
-    name = next((each.name for each in objectives if each.name != "erm"), None)
-    if name is None:
-        return [everything(rows)]
-    sets = [] if rows.environment is None else by_value(rows.environment)
-    if len(sets) < 2:
-        raise NotApplicable(
-            f"{name} compares environments, and the training rows have {len(sets) or 'none'}. "
-            "Give each row an environment, with at least two different ones."
-        )
-    return sets
+    name = next((each.name for each in objectives if each.compares_environments), None)
+    return [everything(rows)] if name is None else by_environment(rows, name)
+
+
+def require_enough_sets(schedule: Schedule, objectives: Sequence[Objective]) -> None:
+    for each in objectives if schedule.sets_per_batch == 1 else ():
+        if each.has_penalty and each.compares_environments:
+            raise NotApplicable(
+                f"{each.name} compares environments, so sets_per_batch must be at least 2."
+            )
 
 
 class Losses:
@@ -105,34 +144,29 @@ class Losses:
 
     def __init__(self, objectives: Sequence[Objective], sets: int, like: Tensor) -> None:
         self.objectives, self._first = objectives, objectives[0]
+        self._penalty = self._first.penalty() if self._first.has_penalty else None
         self._strengths = like.new_tensor([each.strength for each in objectives])
         self.log_weights = like.new_zeros(len(objectives), sets)
 
     def divisors(self, step: int) -> list[float]:
-        penalised = self._first.name in PENALTIES and step >= self._first.anneal_steps
+        penalised = self._penalty and step >= self._first.anneal_steps
         return [max(each.strength, 1) if penalised else 1 for each in self.objectives]
 
-    def __call__(self, batch: Batch, step: int) -> Tensor:
-        name, risks = self._first.name, batch.risks
-        if name == "erm":
-            return risks @ batch.draw.shares
-        if name == "group_dro":
+    def __call__(self, batch: Batch) -> Tensor:
+        risks = batch.risks
+        if self._first.name == "group_dro":
             gains = self._strengths[:, None] * risks.detach()
             self.log_weights.index_add_(1, batch.draw.sets, gains)
             self.log_weights.copy_(self.log_weights.log_softmax(1))
             return (self.log_weights[:, batch.draw.sets].exp() * risks).sum(-1)
-        if len(batch.draw.sizes) < 2:
-            raise ValueError(f"{name} compares environments, so sets_per_batch must be at least 2.")
-        if step < self._first.anneal_steps:
-            return risks.sum(-1) + PENALTIES[name](batch)
-        total = risks.sum(-1) + self._strengths * PENALTIES[name](batch)
-        return total / self._strengths.clamp(min=1)
-
-
-def _batch(
-    model: Classifier, trained: Sequence[Tensor], draw: Draw, features: Tensor, objective: Objective
-) -> Batch:
-    logits = model.logits(features)[None]
-    risks = row_losses(logits, draw.y) @ draw.means
-    has_bias = getattr(model.head, "bias", None) is not None
-    return Batch(draw, features, logits, risks, model, trained, has_bias, objective.bottleneck)
+        if self._penalty is None:
+            return risks @ batch.draw.shares
+        penalty = self._penalty(batch)
+        if getattr(penalty, "shape", ()) not in ((), risks.shape[:-1]):
+            raise ValueError(
+                f"The penalty {self._first.name} must give one number, not shape "
+                f"{tuple(penalty.shape)}. Take its mean or its sum."
+            )
+        if batch.step < self._first.anneal_steps:
+            return risks.sum(-1) + penalty
+        return (risks.sum(-1) + self._strengths * penalty) / self._strengths.clamp(min=1)

@@ -1,46 +1,17 @@
-"""The OOD penalties. Logits are heads × n × c, and each penalty gives one value per head."""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+"""The OOD penalties. In a sweep of heads, logits and risks have a leading axis for the head."""
 
 import torch
 from torch import Tensor, nn
 
-from biaslab.methods.training.losses import residuals, row_losses
-from biaslab.methods.training.sampler import Draw
+from biaslab.methods.training.batch import Batch
+from biaslab.methods.training.losses import row_losses
 from biaslab.models._logits import log_probabilities, predict
-from biaslab.models.classifier import Classifier
 
 KERNEL_WIDTH = 0.4
 
 
-@dataclass
-class Batch:
-    """A draw whose sets are environments. `risks` is heads × environments.
-
-    Without a `model`, the heads are linear, and nothing else is trained.
-    """
-
-    draw: Draw
-    features: Tensor
-    logits: Tensor
-    risks: Tensor
-    model: Classifier | None = None
-    parameters: Sequence[Tensor] = ()
-    has_bias: bool = True
-    bottleneck: float = 0.0
-
-    @cached_property
-    def residuals(self) -> Tensor:
-        return residuals(self.logits, self.draw.y)
-
-    def by_environment(self, values: Tensor, dim: int) -> tuple[Tensor, ...]:
-        return values.split(self.draw.sizes, dim)
-
-
 def irmv1(batch: Batch) -> Tensor:
-    """mean_e C_e², where C_e is the slope of R_e in a factor on the logits.
+    """mean_e C_e², where C_e is the derivative of R_e in a factor on the logits.
 
     A minibatch's C_e² is biased upwards, so it takes the product of two halves where that is
     positive, as WILDS does.
@@ -63,14 +34,14 @@ def irmx(batch: Batch) -> Tensor:
     return irmv1(batch) + vrex(batch)
 
 
-def ib_irm(batch: Batch) -> Tensor:
+def ib_irm(batch: Batch, *, bottleneck: float = 1e-3) -> Tensor:
     """IRMv1, plus the features' variance, averaged over dimensions and environments."""
-    if not batch.bottleneck:
+    if not (bottleneck and batch.features.requires_grad):  # Frozen features' is a constant.
         return irmv1(batch)
-    parts = batch.by_environment(batch.features, 0)
+    parts = batch.by_environment(batch.features)
     # Far quicker than Tensor.var down the rows.
     spreads = [(p - p.mean(0)).square().mean() * len(p) / max(len(p) - 1, 1) for p in parts]
-    return irmv1(batch) + batch.bottleneck * torch.stack(spreads).mean()
+    return irmv1(batch) + bottleneck * torch.stack(spreads).mean()
 
 
 def clove(batch: Batch) -> Tensor:
@@ -94,23 +65,23 @@ def clove(batch: Batch) -> Tensor:
 
 def iga(batch: Batch) -> Tensor:
     """Σ_e ‖∇R_e − mean ∇R‖², over all that is trained."""
-    if batch.model is None:
+    if batch.logits.ndim == 3:
         return _spread(_linear_means(batch, batch.residuals, batch.features))
     # Helmert's contrasts of the risks are orthonormal and span the deviations from their mean.
     # They take one backward pass fewer than the risks themselves.
-    risks = batch.risks[0]
+    risks, parameters = batch.risks, [p for p in batch.model.parameters() if p.requires_grad]
     gradients: list[Tensor] = []
     for count in range(1, len(risks)):
         contrast = (risks[:count].sum() - count * risks[count]) / (count * (count + 1)) ** 0.5
         gradients += torch.autograd.grad(
-            contrast, batch.parameters, create_graph=True, materialize_grads=True
+            contrast, parameters, create_graph=True, materialize_grads=True
         )
-    return torch.cat([part.flatten() for part in gradients]).square().sum()[None]
+    return torch.cat([part.flatten() for part in gradients]).square().sum()
 
 
 def fishr(batch: Batch) -> Tensor:
     """Σ_e ‖v_e − mean v‖², where v_e is the mean of the rows' squared gradients in the head."""
-    if batch.model is None or type(batch.model.head) is nn.Linear:
+    if batch.logits.ndim == 3 or type(batch.model.head) is nn.Linear:
         return _spread(_linear_means(batch, batch.residuals**2, batch.features**2))
     head = batch.model.head
 
@@ -121,27 +92,18 @@ def fishr(batch: Batch) -> Tensor:
     by_row = torch.vmap(torch.func.grad(loss), (None, 0, 0), randomness="different")
     gradients = by_row(dict(head.named_parameters()), batch.features, batch.draw.y)
     squares = torch.cat([each.reshape(len(each), -1) for each in gradients.values()], 1) ** 2
-    return _spread((batch.draw.means.T @ squares)[None])
+    return _spread(batch.draw.means.T @ squares)
 
 
 def _linear_means(batch: Batch, outputs: Tensor, inputs: Tensor) -> Tensor:
-    """Each environment's mean of outputs ⊗ [inputs, 1], as heads × environments × parameters."""
+    """Each environment's mean of outputs ⊗ [inputs, 1], as (..., environments, parameters)."""
     outputs = outputs.mT
-    pairs = zip(batch.by_environment(outputs, -1), batch.by_environment(inputs, 0), strict=True)
-    weights = torch.stack([(o.flatten(0, 1) @ i).view(len(o), -1) / len(i) for o, i in pairs], 1)
-    return torch.cat([weights, (outputs @ batch.draw.means).mT], -1) if batch.has_bias else weights
+    pairs = zip(batch.by_environment(outputs, -1), batch.by_environment(inputs), strict=True)
+    weights = torch.stack([(o @ i).flatten(-2) / len(i) for o, i in pairs], -2)
+    bias = batch.model.head.bias
+    has_bias = isinstance(bias, Tensor) and bias.requires_grad
+    return torch.cat([weights, (outputs @ batch.draw.means).mT], -1) if has_bias else weights
 
 
 def _spread(vectors: Tensor) -> Tensor:
-    return (vectors - vectors.mean(1, keepdim=True)).square().sum((1, 2))
-
-
-PENALTIES: dict[str, Callable[[Batch], Tensor]] = {
-    "irmv1": irmv1,
-    "vrex": vrex,
-    "irmx": irmx,
-    "ib_irm": ib_irm,
-    "clove": clove,
-    "iga": iga,
-    "fishr": fishr,
-}
+    return (vectors - vectors.mean(-2, keepdim=True)).square().sum((-2, -1))

@@ -1,23 +1,33 @@
 """Spectral decoupling (Pezeshki et al., 2021)."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from torch import Tensor
 
-from biaslab.methods._sgd import train
-from biaslab.methods.training.recipe import Fit, Recipe, TrainingData
-from biaslab.models._logits import cross_entropy
+from biaslab._numeric import require_from_zero
+from biaslab.methods.training.batch import Batch
+from biaslab.methods.training.own_loss import train_with_loss
+from biaslab.methods.training.rows import LabelledRows
+from biaslab.methods.training.schedule import Monitor, Schedule, Trained
+from biaslab.models.classifier import Classifier
 
 __all__ = ["train_spectral_decoupling"]
 
 
 def train_spectral_decoupling(
-    data: TrainingData, recipe: Recipe, seeds: Sequence[int], *, strength: float = 0.1
-) -> list[Fit]:
-    """Minimise CE + strength · mean(logit²). The penalty replaces the recipe's weight decay."""
+    model: Classifier,
+    rows: LabelledRows,
+    schedule: Schedule,
+    *,
+    strength: float = 0.1,
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> Trained:
+    """Minimise CE + `strength` · mean(logit²). The penalty replaces the schedule's l2."""
+    require_from_zero(strength=strength)
 
-    def loss(logits: Tensor, y: Tensor) -> Tensor:
-        return cross_entropy(logits, y) + strength * logits.square().mean((-2, -1))
+    def loss(batch: Batch) -> Tensor:
+        return batch.losses.mean() + strength * batch.logits.square().mean()
 
-    return train(data, replace(recipe, weight_decay=0), seeds, loss)
+    own = replace(schedule, l2=0)
+    return train_with_loss(model, rows, own, loss, name="decoupled", seed=seed, monitor=monitor)

@@ -1,16 +1,25 @@
 """Plain training with more weight decay: the cheapest rival to an ensemble under noise."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from biaslab.methods._sgd import train
-from biaslab.methods.training.recipe import Fit, Recipe, TrainingData
+from biaslab.methods.training.fit import Phase
+from biaslab.methods.training.loop import fit_means
+from biaslab.methods.training.rows import LabelledRows
+from biaslab.methods.training.schedule import Monitor, Schedule, Trained
+from biaslab.models.classifier import Classifier
 
 __all__ = ["train_with_more_decay"]
 
 
 def train_with_more_decay(
-    data: TrainingData, recipe: Recipe, seeds: Sequence[int], *, factor: float = 10.0
-) -> list[Fit]:
-    """Multiply the recipe's weight decay by `factor`."""
-    return train(data, replace(recipe, weight_decay=factor * recipe.weight_decay), seeds)
+    model: Classifier,
+    rows: LabelledRows,
+    schedule: Schedule,
+    *,
+    factor: float = 10.0,
+    seed: int = 0,
+    monitor: Monitor | None = None,
+) -> Trained:
+    """ERM, with the schedule's l2 multiplied by `factor`."""
+    decayed = replace(schedule, l2=factor * schedule.l2)
+    return fit_means(model, rows, Phase("decayed", decayed, seed, monitor))

@@ -1,32 +1,41 @@
 """Choose the rank of P by how often a prediction depends on the directions outside it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from biaslab.models._any_model import as_floats, on_rows
 from biaslab.models._first_layer import FirstLayer
 from biaslab.models._logits import Model, predict
-from biaslab.models._projection import coordinates
 from biaslab.models._random import random_pairs
-from biaslab.models._rows import Rows, lookup, row_numbers
+from biaslab.models._rows import Rows, lookup, row_numbers, rows_per_call
+from biaslab.models.projection import coordinates
 
 __all__ = ["choose_rank", "rank_curve"]
 
-_PAIRS_PER_CALL = 500
+
+def rank_curve(
+    model: Any, x: Any, directions: Any, *, pairs: int = 2000, seed: int = 0
+) -> list[float]:
+    """`model`'s P⊥-pC in percent, for P on the first 1, 2, … of the orthonormal `directions`.
+
+    The `seed` draws that many `pairs` of the rows `x`, which must not be test rows.
+    """
+    with on_rows(model, x) as (function, rows):
+        basis = as_floats(directions, "directions").to(rows.device, rows.dtype)
+        return _curve(function, rows, basis, pairs, seed)
 
 
 @torch.no_grad()
-def rank_curve(
-    model: Model, x: Rows, directions: Tensor, *, pairs: int = 2000, seed: int = 0
-) -> list[float]:
-    """P⊥-pC in percent for P on the first 1, 2, … orthonormal directions. Never pass test rows."""
+def _curve(model: Model, x: Rows, directions: Tensor, pairs: int, seed: int) -> list[float]:
     layer = FirstLayer(model)
     hidden, moves = lookup(layer.apply, x), layer.moves(directions).contiguous()
     inside = lookup(lambda rows: coordinates(rows, directions).contiguous(), x)
     changed = directions.new_zeros(directions.shape[1], dtype=torch.long)
     chosen = row_numbers(x, torch.stack(random_pairs(len(x), pairs, seed)))
-    for first, second in chosen.split(_PAIRS_PER_CALL, 1):
+    for first, second in chosen.split(rows_per_call(x), 1):
         mixed, expected = hidden(second), predict(layer.rest(hidden(first)))
         shifts = (inside(first) - inside(second)).T.contiguous()
         predictions = [
@@ -38,5 +47,5 @@ def rank_curve(
 
 
 def choose_rank(curve: Sequence[float], threshold: float = 2.0) -> int | None:
-    """The smallest rank whose P⊥-pC is at most `threshold` percent, or None if there is none."""
+    """The smallest rank whose P⊥-pC on the `curve` is at most `threshold` percent, or else None."""
     return next((rank for rank, value in enumerate(curve, 1) if value <= threshold), None)

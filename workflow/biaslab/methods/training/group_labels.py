@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import signature
-from typing import Literal, ParamSpec, Protocol, cast
+from typing import ParamSpec, Protocol, cast
 
+from biaslab._registry import GroupLabels
 from biaslab.methods.training.rows import NotApplicable
 from biaslab.methods.training.schedule import Trained
-
-# On training rows; on validation rows, to fit on; there only to choose a candidate; or nowhere.
-GroupLabels = Literal["training", "validation", "tuning", "none"]
 
 _P = ParamSpec("_P")
 _WITHOUT = "reweight_classes, subsample_classes and train_xrm need none."
@@ -24,6 +22,8 @@ class GroupMethod(Protocol[_P]):
 def needs_group_labels(
     where: GroupLabels,
 ) -> Callable[[Callable[_P, list[Trained]]], GroupMethod[_P]]:
+    """Declare `where` a method needs group labels, as in Method. It is refused without them."""
+
     def declare(method: Callable[_P, list[Trained]]) -> GroupMethod[_P]:
         @wraps(method)
         def checked(*args: _P.args, **kwargs: _P.kwargs) -> list[Trained]:

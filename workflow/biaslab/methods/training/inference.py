@@ -7,7 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from biaslab._numeric import require_counts
+from biaslab.methods.training.rows import LabelledRows, NotApplicable
+from biaslab.models._any_model import evaluating
+from biaslab.models._random import generator
+from biaslab.models._rows import Rows
+from biaslab.models._stored_rows import StoredRows
 from biaslab.models._upload import upload
+from biaslab.models.classifier import Classifier
 
 __all__ = ["apply_in_batches"]
 
@@ -16,9 +22,10 @@ _NUMBERS_AT_ONCE = 2**22
 
 @torch.no_grad()
 def apply_in_batches(module: nn.Module, x: Any, batch_size: int | None = None) -> Tensor:
-    """The module's output in eval mode, on its device. `x` is as in LabelledRows.
+    """The `module`'s output in eval mode, on its device. `x` is as in LabelledRows.
 
-    Give it a featurizer for features, or a Classifier for logits.
+    Give it a featurizer for features, or a Classifier for logits. The default `batch_size` suits
+    the size of a row.
     """
     like = next(module.parameters(), None)
     if batch_size is None:
@@ -27,18 +34,39 @@ def apply_in_batches(module: nn.Module, x: Any, batch_size: int | None = None) -
         is_plain = hasattr(x, "shape")
         batch_size = max(1, min(_NUMBERS_AT_ONCE // numbers, len(x) if is_plain else 64))
     require_counts(batch_size=batch_size)
-    modes = {part: part.training for part in module.modules()}
-    module.eval()
-    try:
+    with evaluating(module):
         if isinstance(x, Tensor):
             # A whole tensor goes in as itself, as the model may know a quicker way for it.
             parts = x.split(batch_size) if batch_size < len(x) else [x]
             return torch.cat([module(_placed(piece, like)) for piece in parts])
         pieces = torch.arange(len(x)).split(batch_size)
         return torch.cat([module(take(x, index, like)) for index in pieces])
-    finally:
-        for part, mode in modes.items():
-            part.training = mode
+
+
+def featurized(model: Classifier, rows: LabelledRows) -> LabelledRows:
+    """Features computed once. Rows that are features already stay where they are, as on disk."""
+    if isinstance(model.featurizer, nn.Identity):
+        return rows
+    return rows.with_x(apply_in_batches(model.featurizer, rows.x))
+
+
+def continuous_inputs(x: Any, seed: int, method: str) -> Rows:
+    """For a method that looks at the inputs themselves. Of those read on demand, it is a sample."""
+    inputs = x if isinstance(x, Tensor | StoredRows) else take(x, sample_of(x, seed), None)
+    if not inputs.dtype.is_floating_point:
+        raise NotApplicable(
+            f"{method} moves the inputs, and these are whole numbers, such as tokens. "
+            "Train it on their extracted features."
+        )
+    return inputs
+
+
+def sample_of(x: Any, seed: int) -> Tensor:
+    """The numbers of the rows that `continuous_inputs` gives."""
+    if hasattr(x, "shape"):
+        return torch.arange(len(x))
+    count = max(64, 8 * _NUMBERS_AT_ONCE // take(x, torch.arange(1), None).numel())
+    return torch.randperm(len(x), generator=generator(seed, "sample"))[:count]
 
 
 def take(x: Any, index: Tensor, like: Tensor | None, seed: int | None = None) -> Tensor:
@@ -54,6 +82,8 @@ def take(x: Any, index: Tensor, like: Tensor | None, seed: int | None = None) ->
 
 def _placed(rows: Tensor, like: Tensor | None) -> Tensor:
     if like is None:
+        return rows
+    if (rows.device, rows.dtype) == (like.device, like.dtype):
         return rows
     placed = upload(rows, like.device)
     return placed.to(like.dtype) if placed.is_floating_point() else placed

@@ -9,6 +9,9 @@ from torch import Tensor, nn
 
 from biaslab.methods.training.schedule import Schedule, optimiser_class
 
+_NUMBER_BY_NUMBER = {"sgd", "asgd", "rmsprop", "rprop", "adadelta", "adagrad"}
+_NUMBER_BY_NUMBER |= {"adam", "adamw", "adamax", "nadam", "radam"}
+
 
 class Stepper:
     """`carried` are tensors that evaluating the loss changes, such as batch norm's statistics.
@@ -28,7 +31,10 @@ class Stepper:
         self._carried = () if self._is_plain else carried
 
     def step(self, number: int, loss: Callable[[], Tensor], l2: float) -> Tensor:
-        """Gives the loss before the step. A parameter that it does not reach stays as it is."""
+        """Lowers the sum of the losses, and gives them as they were before the step.
+
+        A parameter that they do not reach stays as it is.
+        """
         share = rate_share(self._schedule, number)
         for group, rate in zip(self.optimiser.param_groups, self._rates, strict=True):
             group["lr"] = rate * share
@@ -37,15 +43,16 @@ class Stepper:
         def backward() -> Tensor:
             if values:
                 _assign(self._carried, before)
-            self.optimiser.zero_grad()
+            for parameter in self._parameters:
+                parameter.grad = None
             with torch.enable_grad():
-                (value := loss()).backward()
+                (total := (value := loss()).sum()).backward()
             if values:
                 _assign(self._carried, after)
             else:
                 after.extend(_copies(self._carried))
             values.append(value.detach())
-            return values[-1]
+            return total.detach()
 
         @torch.no_grad()
         def closure() -> Any:
@@ -59,7 +66,6 @@ class Stepper:
             return value
 
         self.optimiser.step(closure)
-        self.optimiser.zero_grad()
         return values[0]
 
     def _uphill(self, backward: Callable[[], Tensor]) -> Tensor:
@@ -76,6 +82,12 @@ class Stepper:
 
     def _gradients(self) -> list[tuple[Tensor, Tensor]]:
         return [(each, each.grad) for each in self._parameters if each.grad is not None]
+
+
+def treats_numbers_alone(schedule: Schedule) -> bool:
+    """Whether models that share one optimiser end as each would with its own."""
+    is_coupled = schedule.max_gradient_norm or schedule.sam_radius
+    return not is_coupled and str(schedule.optimiser).lower() in _NUMBER_BY_NUMBER
 
 
 def rate_share(schedule: Schedule, step: int) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,10 +14,12 @@ from biaslab.methods.training.schedule import Schedule
 from biaslab.models._random import generator
 from biaslab.models._upload import upload
 
+_STEPS_PER_DRAW = 250
+
 
 @dataclass(frozen=True)
 class Draw:
-    """Rows and their numbers, on the model's device. `values @ means` is each set's mean.
+    """Rows on the model's device, and their numbers. `values @ means` is each set's mean.
 
     `sets` says which sets those are, and `shares` their shares of the rows that they stand for.
     Unless sets overlap in a full batch, rows come set by set, in runs of `sizes`.
@@ -24,12 +27,17 @@ class Draw:
 
     x: Tensor
     y: Tensor
-    index: Tensor
+    numbers: Tensor
     means: Tensor
     sets: Tensor
     shares: Tensor
     sizes: list[int]
     sampled: bool
+
+    @property
+    def index(self) -> Tensor:
+        """The rows' numbers on the device, which few losses need."""
+        return upload(self.numbers, self.y.device)
 
 
 class Sampler:
@@ -48,6 +56,7 @@ class Sampler:
         seed: int,
         phase: str,
         every_set: bool = False,
+        member: int = 0,
     ) -> None:
         self._rows, self._sets, self._schedule, self._like = rows, sets, schedule, like
         self._seed, self._phase = seed, phase
@@ -57,13 +66,18 @@ class Sampler:
         self._within = (
             _by_environment(rows, sets) if self._every_set and schedule.sets_per_batch else []
         )
+        is_pooled = len(sets) == 1 and not self._within
+        self.pooled = None
+        if is_pooled and (size := schedule.batch_size):
+            self.pooled = PooledRows(sets[0], size, seed, f"batches of member {member}")
+        self._layouts: dict[tuple[Any, ...], tuple[Tensor, ...]] = {}
         self._classes = max(int(rows.y.max()) + 1, 2)
 
     def __call__(self, step: int) -> Draw:
         purpose = f"{self._phase} batch {step}"
         if self._schedule.takes_all_rows:
-            self._whole = self._whole or self._draw(self._sets, torch.arange(len(self._sets)))
-        draw = self._whole or self._sample(purpose)
+            self._whole = self._whole or self._draw(self._sets, range(len(self._sets)))
+        draw = self._whole or self._sample(step, purpose)
         if not self._schedule.label_noise:
             return draw
         stream, size = generator(self._seed, f"{purpose} labels"), (len(draw.y),)
@@ -71,14 +85,15 @@ class Sampler:
         shifts = flips * torch.randint(1, self._classes, size, generator=stream)
         return replace(draw, y=(draw.y + upload(shifts, draw.y.device)) % self._classes)
 
-    def _sample(self, purpose: str) -> Draw:
+    def _sample(self, step: int, purpose: str) -> Draw:
+        view = derive_seed(self._seed, f"{purpose} view")
+        if self.pooled:
+            return self._draw([self.pooled(step)], [0], view)
         size, most = self._schedule.batch_size, self._schedule.sets_per_batch
         stream = generator(self._seed, purpose)
-        chosen = torch.randperm(len(self._sets), generator=stream)
-        chosen = (
-            chosen[: None if self._every_set else most or max(2, (size or 0) // 2)].sort().values
-        )
-        sources = [[self._sets[each]] for each in chosen.tolist()]
+        order = torch.randperm(len(self._sets), generator=stream).tolist()
+        chosen = sorted(order[: None if self._every_set else most or max(2, (size or 0) // 2)])
+        sources = [[self._sets[each]] for each in chosen]
         if self._within:
             places = torch.randperm(len(self._within), generator=stream)[:most].sort().values
             by_set = zip(*(self._within[place] for place in places.tolist()), strict=True)
@@ -96,27 +111,50 @@ class Sampler:
         parts = [
             torch.cat([drawn(pool, each // len(pools)) for pool in pools]) for pools in sources
         ]
-        return self._draw(parts, chosen, derive_seed(self._seed, f"{purpose} view"))
+        return self._draw(parts, chosen, view)
 
-    def _draw(self, parts: Sequence[Tensor], chosen: Tensor, view: int | None = None) -> Draw:
-        sizes = torch.tensor([len(part) for part in parts])
-        index, column = torch.cat(list(parts)), torch.repeat_interleave(sizes)
-        row = torch.arange(len(index))
+    def _draw(
+        self, parts: Sequence[Tensor], chosen: Sequence[int], view: int | None = None
+    ) -> Draw:
+        sizes, device = [part.shape[0] for part in parts], self._like.device
+        index = parts[0] if len(parts) == 1 else torch.cat(list(parts))
         if view is None and index.bincount().max() > 1:
-            index, row = index.unique(return_inverse=True)
-        means = torch.zeros(len(index), len(parts), dtype=torch.float64)
-        means.index_put_((row, column), 1 / sizes[column].double(), accumulate=True)
-        lengths, device = self._lengths[chosen].double(), self._like.device
-        return Draw(
-            x=take(self._rows.x, index, self._like, view),
-            y=upload(self._rows.y[index], device),
-            index=upload(index, device),
-            means=upload(means.to(self._like.dtype), device),
-            sets=upload(chosen, device),
-            shares=upload((lengths / lengths.sum()).to(self._like.dtype), device),
-            sizes=sizes.tolist(),
-            sampled=view is not None,
-        )
+            index, places = index.unique(return_inverse=True)
+            layout = self._layout(sizes, chosen, places)
+        else:
+            if (key := (*sizes, *chosen)) not in self._layouts:
+                self._layouts = {key: self._layout(sizes, chosen, torch.arange(len(index)))}
+            layout = self._layouts[key]
+        x, y = take(self._rows.x, index, self._like, view), self._rows.y.index_select(0, index)
+        means, sets, shares = layout
+        return Draw(x, upload(y, device), index, means, sets, shares, sizes, view is not None)
+
+    def _layout(self, sizes: list[int], chosen: Sequence[int], rows: Tensor) -> tuple[Tensor, ...]:
+        """A Draw's `means`, `sets` and `shares`. `rows` has each set's places in the batch."""
+        counts, sets = torch.tensor(sizes), torch.tensor(chosen)
+        column, lengths = torch.repeat_interleave(counts), self._lengths[sets].double()
+        means = torch.zeros(int(rows.max()) + 1, len(sizes), dtype=torch.float64)
+        means.index_put_((rows, column), 1 / counts[column].double(), accumulate=True)
+        parts = (means.to(self._like.dtype), sets, (lengths / lengths.sum()).to(self._like.dtype))
+        return tuple(upload(part, self._like.device) for part in parts)
+
+
+class PooledRows:
+    """Each step's `size` of the `rows`, drawn with replacement and in bulk."""
+
+    def __init__(self, rows: Tensor, size: int, seed: int, purpose: str) -> None:
+        self._rows, self._size, self._stream = rows, size, generator(seed, purpose)
+        self._start, self._drawn = self._stream.get_state(), 0
+
+    def __call__(self, step: int) -> Tensor:
+        block, place = divmod(step, _STEPS_PER_DRAW)
+        if block < self._drawn - 1:
+            self._stream, self._drawn = self._stream.set_state(self._start), 0
+        while self._drawn <= block:
+            shape, self._drawn = (_STEPS_PER_DRAW, self._size), self._drawn + 1
+            places = torch.randint(len(self._rows), shape, generator=self._stream)
+            self._block = self._rows[places].unbind()
+        return self._block[place]
 
 
 def _by_environment(rows: LabelledRows, sets: Sequence[Tensor]) -> list[list[Tensor]]:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from biaslab._numeric import require_choice, require_counts, require_from_zero, require_positive
+from biaslab._registry import OPTIMISERS
 from biaslab.models.classifier import Classifier
 
 __all__ = ["Monitor", "Schedule", "Trained"]
@@ -21,8 +22,8 @@ _DECAY_AT, _DECAY_FACTOR = (0.5, 0.75), 0.1
 class Schedule:
     """How to take `steps` steps. A method of several phases follows it anew in each.
 
-    optimiser: a class of torch.optim by its name in any case, or any function that makes one from
-        `(parameters, lr=..., **optimiser_options)`.
+    optimiser: a class of torch.optim or of a plugin, by its name in any case, or any function that
+        makes one from `(parameters, lr=learning_rate, **optimiser_options)`.
     momentum: for an optimiser that has one. SGD's default is 0.9.
     l2: adds l2·‖θ‖² to the loss, biases included.
     sam_radius: above 0, each gradient is taken that far uphill, as in SAM.
@@ -96,8 +97,10 @@ def optimiser_class(optimiser: str | Callable[..., Any]) -> Callable[..., torch.
         for name, each in vars(torch.optim).items()
         if isinstance(each, type) and torch.optim.Optimizer in each.__mro__[1:]
     }
-    require_choice("optimiser", str(optimiser).lower(), sorted(known))
-    return known[optimiser.lower()]
+    if (name := str(optimiser).lower()) in known:
+        return known[name]
+    require_choice("optimiser", name, sorted({*known, *OPTIMISERS}))
+    return OPTIMISERS[name].load()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,16 +129,17 @@ class Monitor:
 
 @dataclass
 class Trained:
-    """A model in eval mode, its loss before each step, and its snapshots by step.
+    """A `model` in eval mode, its `losses` before each step, and its `snapshots` by step.
 
+    The model is a Classifier, or an Ensemble of them, or any module that gives logits.
     settings: the values from a method's grid that gave it.
     facts: numbers that the method measured, such as its count of training errors.
     notes: what a user should know before trusting it.
-    selection_rows: the validation rows that may judge it, if the method fitted on the others.
+    selection_rows: the validation rows that may choose it, if the method fitted on the others.
     selection_groups: the validation rows' groups, if the method inferred its own.
     """
 
-    model: Classifier
+    model: Any
     losses: Tensor
     snapshots: dict[int, Tensors] = field(default_factory=dict)
     settings: dict[str, float] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from biaslab.data.splitting import draws
 from biaslab.methods.training.inference import apply_in_batches, take
-from biaslab.methods.training.rows import LabelledRows
+from biaslab.methods.training.rows import LabelledRows, NotApplicable
 from biaslab.models._logits import predict
 from biaslab.models._random import generator
 from biaslab.models.classifier import Classifier
@@ -28,6 +28,16 @@ def where(mask: Tensor) -> Tensor:
 def by_value(codes: Tensor) -> list[Tensor]:
     """The rows of each value that occurs, in the values' order."""
     return list(codes.argsort(stable=True).split(codes.unique(return_counts=True)[1].tolist()))
+
+
+def by_environment(rows: LabelledRows, method: str) -> list[Tensor]:
+    sets = [] if rows.environment is None else by_value(rows.environment)
+    if len(sets) < 2:
+        raise NotApplicable(
+            f"{method} compares environments, and the training rows have {len(sets) or 'none'}. "
+            "Give each row an environment, with at least two different ones."
+        )
+    return sets
 
 
 def subset(rows: LabelledRows, index: Tensor) -> LabelledRows:

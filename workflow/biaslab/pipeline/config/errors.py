@@ -26,11 +26,14 @@ _BOUNDS = {
 }
 
 
-def explain(error: ValidationError, model: type[BaseModel]) -> str:
+def problems(error: ValidationError, model: type[BaseModel]) -> list[str]:
     schema = model.model_json_schema()
     root = _inline(schema, schema.get("$defs", {}))
-    problems = dict.fromkeys(_problem(dict(detail), root) for detail in error.errors())
-    lines = [f"  {problem}" for problem in problems]
+    return list(dict.fromkeys(_problem(dict(detail), root) for detail in error.errors()))
+
+
+def explain(error: ValidationError, model: type[BaseModel]) -> str:
+    lines = [f"  {problem}" for problem in problems(error, model)]
     return "\n".join(["The config is not valid:", *lines, "config/README.md describes every key."])
 
 
@@ -42,6 +45,8 @@ def _problem(detail: dict[str, Any], root: _Schema) -> str:
         return f"{_dotted([*path, cause.key])}: {cause}"
     if detail["type"] in ("extra_forbidden", "invalid_key"):
         unknown = str(detail["loc"][-1])
+        if not node.get("properties"):
+            return f"{_dotted([*path, unknown])} is not a known key. None is allowed here."
         return (
             f"{_dotted([*path, unknown])} is not a known key. "
             f"Did you mean {_nearest_key(unknown, path, node, root)}? "

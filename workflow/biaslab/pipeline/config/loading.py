@@ -4,20 +4,32 @@ import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, create_model, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    create_model,
+    model_validator,
+)
 
 from biaslab._errors import UserError
+from biaslab._plugins import use_plugins
+from biaslab._registry import METRICS
 from biaslab._settings import (
     Conflict,
     Named,
     NonNegative,
+    NoRepeats,
     Nullable,
     Seed,
     Settings,
     Sweep,
     blank_is_none,
+    one_of,
 )
 from biaslab.pipeline.config.audits import AuditSettings
 from biaslab.pipeline.config.credentials import set_aside_in
@@ -29,6 +41,15 @@ from biaslab.pipeline.config.search import Search
 
 _SCHEMES = ("sqlite", "http", "https", "postgresql", "mysql", "mssql", "file")
 _NO_PART_OF_A_RESULT = {"live_after", "request_gpu", "slurm"}
+
+if TYPE_CHECKING:
+    MetricName = str
+else:
+    MetricName = one_of(lambda: METRICS)
+
+
+def _as_list(value: Any) -> Any:
+    return [] if blank_is_none(value) is None else [value] if isinstance(value, str) else value
 
 
 class Slurm(Settings):
@@ -50,6 +71,8 @@ class Config(Settings):
     backend: Literal["auto", "compiled", "torch"]
     data_dir: Nullable[str]
     tracking_uri: Nullable[str]
+    plugins: Annotated[list[str], BeforeValidator(_as_list)] = Field(default=[])
+    metrics: Annotated[list[MetricName], NoRepeats] = Field(default=[])
     live_after: Nullable[NonNegative] = 60
     request_gpu: Nullable[bool] = None
     slurm: Slurm = Slurm()
@@ -92,19 +115,25 @@ class Config(Settings):
 
 def load_config(
     overlay: Mapping[str, Any],
-    sections: Mapping[str, type[Settings]],
+    sections: Mapping[str, Any],
     overlay_files: Iterable[str | Path] = (),
 ) -> Config:
     """`overlay` is what Snakemake made of --config and of --configfile's `overlay_files`.
 
-    The result holds no credential: see credentials.py.
+    Each of the `sections` is a Settings class, or a function that makes one once the plugins are
+    known. The result holds no credential: see credentials.py.
     """
     for path in overlay_files:
         read_config_file(Path(path))
-    fields: dict[str, Any] = {name: (section, ...) for name, section in sections.items()}
-    model = create_model("Config", __base__=Config, **fields)
     # Another package's study has its defaults in its settings model.
     defaults: dict[str, Any] = {name: {} for name in sections} | read_config_file(DEFAULTS)
+    plugins = _as_list(overlay.get("plugins", defaults.get("plugins")))
+    use_plugins(map(str, plugins) if isinstance(plugins, list) else ())
+    fields: dict[str, Any] = {
+        name: (section if isinstance(section, type) else section(), ...)
+        for name, section in sections.items()
+    }
+    model = create_model("Config", __base__=Config, **fields)
     return _validated(set_aside_in(_merge(defaults, overlay, model)), model)
 
 

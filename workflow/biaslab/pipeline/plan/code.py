@@ -1,5 +1,6 @@
 """Fingerprint the source that a function depends on, without importing it."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.util import find_spec, resolve_name
@@ -12,7 +13,8 @@ from biaslab.pipeline.plan.syntax import Import, Source, read_source
 def code_digests(functions: Iterable[str]) -> dict[str, str]:
     """A digest for each module that the `module:function` strings reach, however deeply.
 
-    Imports are followed within biaslab and within each function's own package.
+    Imports are followed within biaslab, within each function's own package, and from a user's
+    module into any other that is no installed library.
     """
     return dict(_digests(frozenset(function.partition(":")[0] for function in functions)))
 
@@ -52,12 +54,22 @@ def _read(module: str) -> Source:
 
 @cache
 def _imports(module: str, packages: frozenset[str]) -> frozenset[str]:
-    found: set[str] = set()
+    found, is_users = set[str](), module.partition(".")[0] != "biaslab"
     for each in _read(module).imports:
         origin = _origin(each, module)
-        if origin.partition(".")[0] in packages:
+        top = origin.partition(".")[0]
+        if top in packages or (is_users and _is_local(top)):
             found.update(_providers(origin, each.name) if each.name else _whole(origin))
+    if is_users:  # Python runs each package's __init__.py first. Ours only list names.
+        found.add(module.rpartition(".")[0] or module)
     return frozenset(name for name in found if _source(name))
+
+
+def _is_local(top: str) -> bool:
+    spec = None if top in sys.stdlib_module_names else find_spec(top)
+    places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
+    parts = {part for place in places if place for part in Path(place).parts}
+    return bool(parts) and not parts & {"site-packages", "dist-packages"}
 
 
 def _origin(imported: Import, module: str) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from biaslab._plugins import FOLDERS
 from biaslab.pipeline.files import digest
 from biaslab.pipeline.paths import PACKAGE
 from biaslab.pipeline.plan.code import code_digests
@@ -21,7 +22,7 @@ SHARED = "shared"
 
 @dataclass(frozen=True)
 class Trial:
-    """One method, setting and seed: a row label in metrics.csv, and a child run in MLflow."""
+    """One `method`, `settings` and `seed` of an `experiment`: a row label, and a run in MLflow."""
 
     experiment: str
     method: str
@@ -39,6 +40,9 @@ class Trial:
 class Run:
     """One call of `entry`, a `module:function` that takes a Task and fills a folder in the store.
 
+    study, stage, name: where it is stored, and which rule computes it.
+    params, inputs: the JSON and the earlier runs that its Task has, the second by role.
+    trial: labels its scores. device: the configured one, if it can use a GPU.
     calls: further functions that the entry looks up by role, such as a registry's method.
     registries: modules that the key leaves out, because params hold the entries that it uses.
     files: outside files or folders whose content the result depends on. They may be absent.
@@ -72,6 +76,7 @@ class Run:
     shared: bool = False
     exports: Mapping[str, str] = field(default_factory=dict)
     shown_in: tuple[str, ...] = ()
+    _plugins: list[str] = field(init=False, repr=False, default_factory=lambda: [*FOLDERS])
 
     @cached_property
     def _own_parts(self) -> dict[str, Any]:
@@ -116,6 +121,7 @@ class Run:
             "stage": self.stage,
             "name": self.name,
             "batched": self.batched,
+            "import_from": self._plugins,
             "inputs": {role: run.folder for role, run in self.inputs.items()},
             "places": {role: str(path) for role, path in self.places.items()},
             "paths": {
@@ -133,7 +139,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Experiment:
-    """A group of trials: a parent run in MLflow."""
+    """A group of trials, with their `question` and `settings`: a parent run in MLflow."""
 
     question: str
     settings: Mapping[str, Any]
@@ -152,11 +158,13 @@ class Point:
 
 @dataclass(frozen=True)
 class Plan:
-    """A study's experiments and the runs that it ends in. Their inputs are planned with them.
+    """A study's `title`, its `experiments`, and the `outputs` that it ends in.
 
+    The outputs' inputs are planned with them.
     `introduction` explains the claims' terms in the report. `headlines` are the metrics that
     MLflow's table of runs shows. `targets` are parts that can be built alone: each name starts with
     `<study>_`, and stands for output runs, or for experiments by name. See Outputs.targets.
+    `notices` are shown before any job starts, such as that a method cannot run on a data set.
     A study leaves `points` empty; pipeline/plan/search.py fills it in.
     A `standalone` plan, such as an audit, ends in a report of its own and is not on the page.
     """
@@ -167,6 +175,7 @@ class Plan:
     outputs: list[Run]
     headlines: tuple[str, ...] = ()
     targets: Mapping[str, Sequence[Run | str]] = field(default_factory=dict, kw_only=True)
+    notices: Sequence[str] = field(default=(), kw_only=True)
     points: Sequence[Point] = field(default=(), kw_only=True)
     standalone: bool = field(default=False, kw_only=True)
 
@@ -191,9 +200,12 @@ class Plan:
 
 @dataclass(frozen=True)
 class Study:
-    """A section of the config, and the function that turns the whole config into a plan."""
+    """`settings` is the class of its section of the config, and `plan` makes a Plan of the config.
 
-    settings: type["Settings"]
+    A section that depends on the plugins is a function that gives its class.
+    """
+
+    settings: type["Settings"] | Callable[[], type["Settings"]]
     plan: Callable[[Any], Plan]
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from biaslab._errors import UserError
+from biaslab._plugins import add_import_folders
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.plan.code import code_digests
 from biaslab.pipeline.plan.outside import content_digest
@@ -82,10 +83,11 @@ def make_task(spec: Spec, folder: Path, inputs: dict[str, Input], device: str) -
 
 
 def call(spec: Spec, tasks: list[Task]) -> None:
-    pkgutil.resolve_name(spec["entry"])(tasks if spec["batched"] else tasks[0])
+    _import(spec)(tasks if spec["batched"] else tasks[0])
 
 
 def edited_modules(spec: Spec) -> list[str]:
+    add_import_folders(spec.get("import_from", ()))
     now = code_digests([spec["entry"], *spec["calls"].values()])
     return [module for module, planned in spec["code"].items() if now.get(module) != planned]
 
@@ -109,14 +111,21 @@ def _guard(spec: Spec, originals: Originals, log: Path) -> int:
     return denied
 
 
+def _import(spec: Spec) -> Any:
+    """The entry, and before it the calls, since importing a plugin's registers it."""
+    add_import_folders(spec.get("import_from", ()))
+    for function in spec["calls"].values():
+        pkgutil.resolve_name(function)
+    return pkgutil.resolve_name(spec["entry"])
+
+
 def _import_as_planned(spec: Spec) -> None:
     """Refuse source that changed after planning: its result would be stored under a wrong key.
 
     Reading it after the import leaves no moment at which an edit could slip in.
     """
     try:
-        for function in [spec["entry"], *spec["calls"].values()]:
-            pkgutil.resolve_name(function)
+        _import(spec)
     finally:
         if edited := edited_modules(spec):
             raise UserError(f"{', '.join(edited)} changed after this run began. Run it again.")

@@ -15,9 +15,7 @@ from biaslab.studies.features.two_bit_claims import two_bit_claims
 _MAIN = "cmnist_025"
 _GAIN = "gain (points)"
 # The metrics and columns that a config can leave out. A claim that names any other must find it.
-select = partial(
-    gathered.select, may_lack=["test_score", "worst_group_accuracy", "round", "retention"]
-)
+select = partial(gathered.select, may_lack=["worst_group_accuracy", "round", "retention"])
 
 # A claim, its statement, its rule and its values by seed.
 _Claim = tuple[str, str, Rule, pd.Series]
@@ -50,7 +48,7 @@ def _score(
     rows = select(scores, experiment=experiment, method=method, objective=objective, **conditions)
     if rows.empty:
         return pd.Series(dtype=float)
-    values = select(rows, metric="test_score", rule=rule).set_index("seed")["value"]
+    values = select(rows, role="test", rule=rule).set_index("seed")["value"]
     return values.reindex(rows["seed"].unique())
 
 
@@ -130,9 +128,9 @@ def _main(scores: pd.DataFrame) -> Iterator[_Claim]:
 def _best_length(scores: pd.DataFrame) -> pd.Series:
     if scores.empty:
         return pd.Series(dtype=float)
-    table = scores.pivot_table("value", ["seed", "pretraining_steps"], "metric")
-    best = table.groupby("seed")["validation_score"].idxmax()
-    return table.loc[best, "test_score"].droplevel("pretraining_steps")
+    table = scores.pivot_table("value", ["seed", "pretraining_steps"], "role")
+    best = table.groupby("seed")["validation"].idxmax()
+    return table.loc[best, "test"].droplevel("pretraining_steps")
 
 
 def _other(scores: pd.DataFrame, name: str, title: str, rule: str | None) -> Iterator[_Claim]:
@@ -153,7 +151,7 @@ def _groups(scores: pd.DataFrame, suffix: str, title: str) -> Iterator[_Claim]:
     for method, where in needs.items():
         yield (
             f"{method}_lifts_worst_group{suffix}",
-            f"On {title}, {labels.GROUP_METHODS[method]}, which needs group labels {where}, has a "
+            f"On {title}, {method.upper()}, which needs group labels {where}, has a "
             "better worst group than ERM.",
             Rule(_GAIN, above=0),
             _gain(select(rows, method=method).set_index("seed")["value"], erm),

@@ -10,21 +10,26 @@ from torch import Tensor
 from biaslab.methods.training.rows import LabelledRows
 from biaslab.models.classifier import Classifier
 from biaslab.pipeline.task import Task
-from biaslab.studies.features.source import Source, small_network
+from biaslab.studies.features.source import DataSource
+from biaslab.studies.shared.training import build_model
 
-_PIXELS = 14 * 14
+_SIDE = 14
 
 
-def source(task: Task) -> Source:
+def source(task: Task) -> DataSource:
+    """With `grey`, both channels hold the digit, which leaves no colour."""
     folder = task.inputs["data"].folder
 
     def inputs(split: str) -> Tensor:
-        return _inputs(folder / f"{split}_inputs.npz", task.device)
+        return _inputs(folder / f"{split}_inputs.npz", task.device, task.params.get("grey", False))
+
+    def rows(split: str) -> LabelledRows:
+        return LabelledRows(inputs(split), **labels(folder, split))
 
     def model(seed: int) -> Classifier:
-        return small_network(task, 2 * _PIXELS, 2, seed)
+        return build_model(task.params["model"], (2, _SIDE, _SIDE), 2, seed).to(task.device)
 
-    return Source(lambda split: LabelledRows(inputs(split), **labels(folder, split)), inputs, model)
+    return DataSource(rows, inputs, model)
 
 
 @lru_cache(maxsize=8)
@@ -34,9 +39,10 @@ def labels(folder: Path, split: str) -> dict[str, np.ndarray]:
 
 
 @lru_cache(maxsize=8)
-def _inputs(path: Path, device: str) -> Tensor:
+def _inputs(path: Path, device: str, in_grey: bool) -> Tensor:
     with np.load(path) as file:
         grey, colour = torch.from_numpy(file["grey"]), torch.from_numpy(file["colour"])
-    x = torch.zeros(len(grey), 2, _PIXELS)
+    x = torch.zeros(len(grey), 2, _SIDE**2)
     x[torch.arange(len(grey)), colour] = grey / 255
+    x = x.mean(1, keepdim=True).repeat(1, 2, 1) if in_grey else x
     return x.flatten(1).to(device)

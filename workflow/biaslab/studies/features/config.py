@@ -1,11 +1,12 @@
 """The `features` section of the config: shared settings, and what each data set changes."""
 
-from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, create_model, model_serializer, model_validator
+from pydantic import Field, ValidationError, create_model, model_validator
 
+from biaslab._registry import METHODS
 from biaslab._settings import (
+    Changes,
     Conflict,
     Count,
     Distinct,
@@ -16,13 +17,15 @@ from biaslab._settings import (
     Settings,
     Several,
     Sweep,
+    optional,
 )
+from biaslab.pipeline.config.errors import problems
 from biaslab.pipeline.config.nested import overlaid
-from biaslab.studies.features.registry import ALL_REAL, COLOURED, PENALISED
-from biaslab.studies.features.setup import Setup
+from biaslab.studies.features.registry import ALL_REAL, COLOURED, ROUND_BY_ROUND
+from biaslab.studies.features.setup import DataSetup, Groups
+from biaslab.studies.shared.choices import with_method_options
 
 FlipRate = Annotated[float, Field(gt=0, lt=0.5), Numeric]
-_UNSET = Field(None, validate_default=False)
 
 
 class Rates(Settings):
@@ -48,43 +51,43 @@ class TwoBit(Rates):
     spurious_starts: Sweep[Positive]
 
 
-class _Changes(Settings):
-    @model_serializer
-    def _only_what_was_set(self) -> dict[str, Any]:
-        return {key: value for key, value in self if key in self.model_fields_set}
-
-
-@cache
 def _changes_to(section: type[Settings]) -> type[Settings]:
     """The same keys and checks, with every key optional."""
-    fields: dict[str, Any] = {}
-    for name, field in section.model_fields.items():
-        kind = field.rebuild_annotation()
-        is_section = isinstance(kind, type) and issubclass(kind, Settings)
-        fields[name] = (_changes_to(kind) if is_section else kind, _UNSET)
-    return create_model(f"{section.__name__}Changes", __base__=_Changes, **fields)
+    kinds = {name: field.rebuild_annotation() for name, field in section.model_fields.items()}
+    for name, kind in kinds.items():
+        if isinstance(kind, type) and issubclass(kind, Settings) and not issubclass(kind, Changes):
+            kinds[name] = _changes_to(kind)
+    return optional(**kinds)
 
 
-if TYPE_CHECKING:
-    SetupChanges = Settings
-else:
-    SetupChanges = _changes_to(Setup)
+def settings() -> type["Features"]:
+    groups = with_method_options(Groups, elsewhere=[*ROUND_BY_ROUND, "dfr"])
+    setup = create_model("DataSetup", __base__=DataSetup, groups=(groups, ...))
+    data: Any = Named[_changes_to(setup)]  # type: ignore[misc]
+    section = create_model("Features", __base__=Features, groups=(groups, ...), data=(data, ...))
+    section.setup_class = setup
+    return section
 
 
-class Features(Setup):
+class Features(DataSetup):
     two_bit: TwoBit
-    data: Named[SetupChanges]
+    data: Named[Any]
+
+    setup_class: ClassVar[type[DataSetup]]
 
     @property
-    def setups(self) -> dict[str, Setup]:
+    def setups(self) -> dict[str, DataSetup]:
         """A data set runs only those of its experiments that the study runs."""
-        shared, found = self.model_dump(include=set(Setup.model_fields)), {}
+        shared, found = self.model_dump(include=set(DataSetup.model_fields)), {}
         for name, changes in self.data.items():
             merged = overlaid(shared, changes.model_dump())
             chosen = [each for each in merged["experiments"] if each in self.experiments]
             if set(chosen) - {"two_bit"}:
                 own = {"experiments": chosen, "dataset": merged["dataset"] or name}
-                found[name] = Setup.model_validate(merged | own)
+                try:
+                    found[name] = self.setup_class.model_validate(merged | own)
+                except ValidationError as error:
+                    raise Conflict(f"data.{name}", problems(error, self.setup_class)[0]) from None
         return found
 
     @model_validator(mode="after")
@@ -100,21 +103,23 @@ class Features(Setup):
         return self
 
 
-def _check(setup: Setup, key: str) -> None:
+def _check(setup: DataSetup, key: str) -> None:
     if setup.dataset in COLOURED and (setup.backbone or setup.fine_tune):
         raise Conflict(
             f"{key}.backbone",
             "ColoredMNIST trains its own small network. Set backbone and fine_tune under the "
             "data sets that use them.",
         )
-    compared = (
-        set(PENALISED) & set(setup.unfrozen.objectives) if "unfrozen" in setup.experiments else ()
-    )
+    if setup.model and setup.fine_tune:
+        raise Conflict(f"{key}.model", "fine_tune trains the backbone itself. Leave one out.")
+    used = [*setup.unfrozen.objectives * ("unfrozen" in setup.experiments)]
+    used += setup.groups.methods * ("groups" in setup.experiments)
+    compared = [name for name in used if METHODS[name].environments]
     if setup.training.sets_per_batch == 1 and compared:
         raise Conflict(
             f"{key}.training.sets_per_batch",
             f"{min(compared)} compares environments, so a batch needs two. Raise it, or take that "
-            "out of unfrozen.objectives.",
+            "out of unfrozen.objectives and groups.methods.",
         )
     if setup.fine_tune and not setup.backbone:
         raise Conflict(f"{key}.backbone", "fine_tune needs one, such as microsoft/resnet-50.")

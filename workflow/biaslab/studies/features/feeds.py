@@ -1,4 +1,4 @@
-"""Plan how a data set reaches the runs that train on it and judge them."""
+"""Plan how a data set reaches the runs that train on it and score them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 from biaslab._errors import UserError
 from biaslab.pipeline.plan.spec import Run, Trial
 from biaslab.studies.features.registry import COLOURED, PACKAGE, STUDY_NAME
-from biaslab.studies.features.setup import Setup
+from biaslab.studies.features.setup import DataSetup
 from biaslab.studies.shared.backbones.planning import BackboneParts, backbone_parts, feature_inputs
 from biaslab.studies.shared.corpora.planning import corpus_facts, corpus_run
 
@@ -19,18 +19,19 @@ _WITH_ID_VAL = ("camelyon17", "fmow", "iwildcam", "amazon")
 class Feed:
     """A run that builds the model merges in `parts`, and calls `source`.
 
+    `truth` is the function that reads its labels, and `about` the params that scoring needs.
     `saliency` is the entry that draws its maps, with the parts that it needs besides.
     """
 
     data: Run
     parts: BackboneParts
     source: str
-    judge: str
-    judge_params: Mapping[str, Any]
+    truth: str
+    about: Mapping[str, Any]
     saliency: tuple[str, BackboneParts] | None
 
 
-def feed(config: Any, name: str, setup: Setup, seed: int) -> Feed:
+def feed(config: Any, name: str, setup: DataSetup, seed: int) -> Feed:
     assert setup.dataset
     if setup.dataset in COLOURED:
         return _coloured(config, name, setup, seed)
@@ -52,18 +53,18 @@ def feed(config: Any, name: str, setup: Setup, seed: int) -> Feed:
     else:
         splits = ["train", "val", "test", *["id_val"] * known["id_val"]]
         features = feature_inputs(config, corpus, setup.backbone, splits)
-        parts = BackboneParts(_network(setup) | known, features)
+        parts = _network(setup, known, features)
     return Feed(
         corpus,
         parts,
         f"{PACKAGE}.real:{'fine_tuned' if setup.fine_tune else 'extracted'}",
-        f"{PACKAGE}.evaluate.real:judge",
-        {"title": facts.title, "pretrained": setup.fine_tune, **known},
+        f"{PACKAGE}.scoring.real:truth",
+        {"about": {"title": facts.title, "untrained": _untrained(setup)}, **known},
         ("class_maps:class_maps", backbone) if backbone and facts.kind == "image" else None,
     )
 
 
-def _coloured(config: Any, name: str, setup: Setup, seed: int) -> Feed:
+def _coloured(config: Any, name: str, setup: DataSetup, seed: int) -> Feed:
     trial, inputs, calls = Trial("data", name, {}, seed), {}, {}
     if setup.digits != "bundled":
         try:
@@ -85,16 +86,28 @@ def _coloured(config: Any, name: str, setup: Setup, seed: int) -> Feed:
     )
     return Feed(
         data,
-        BackboneParts(_network(setup)),
+        _network(setup, {}, {}),
         f"{PACKAGE}.coloured:source",
-        f"{PACKAGE}.evaluate.coloured:judge",
+        f"{PACKAGE}.scoring.coloured:truth",
         {},
         ("saliency:saliency", BackboneParts()),
     )
 
 
-def _network(setup: Setup) -> dict[str, Any]:
-    return {"model": setup.model_dump(include={"width", "depth"})}
+def _network(
+    setup: DataSetup, params: Mapping[str, Any], inputs: Mapping[str, Run]
+) -> BackboneParts:
+    layers = setup.model_dump(include={"width", "depth"})
+    model = setup.model_or("mlp", **layers) if setup.depth else setup.model_or("linear")
+    return BackboneParts({"model": model, **params}, inputs)
+
+
+def _untrained(setup: DataSetup) -> str:
+    """What the learner `random` leaves."""
+    has_layers = setup.model != "linear" if setup.model else setup.depth
+    if setup.fine_tune or not has_layers:
+        return "Pretrained" if setup.backbone else "Pixels"
+    return "Random layers on pretrained" if setup.backbone else "Random"
 
 
 def _has_id_val(config: Any, dataset: str) -> bool:

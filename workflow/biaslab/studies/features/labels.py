@@ -7,32 +7,9 @@ import pandas as pd
 
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather
+from biaslab.studies.features.registry import PROBE_METRIC
 
-LEARNERS = {"random": "Random", "erm": "ERM", "feat": "FeAT", "ifeat": "iFeAT", "bonsai": "Bonsai"}
-OBJECTIVES = {
-    "own_head": "Own head",
-    "erm": "ERM",
-    "irmv1": "IRMv1",
-    "vrex": "V-REx",
-    "irmx": "IRMX",
-    "ib_irm": "IB-IRM",
-    "clove": "CLOvE",
-    "iga": "IGA",
-    "fishr": "Fishr",
-    "group_dro": "GroupDRO",
-    "dfr": "DFR",
-    "dfr_s": "DFR-s (probe)",
-}
-_ACRONYMS = ("rwy", "suby", "rwg", "subg", "dfr", "jtt", "afr", "self", "xrm")
-
-
-class _Names(dict[str, str]):
-    def __missing__(self, name: str) -> str:
-        """A method that another package adds shows under its own name."""
-        return name
-
-
-GROUP_METHODS = _Names(erm="ERM", group_dro="GroupDRO", **{n: n.upper() for n in _ACRONYMS})
+_OWN_TITLES = {"own_head": "Own head", "dfr_s": "DFR-s (probe)", "colour_blind": "Grey digits"}
 GROUP_LABELS = {
     "none": "none",
     "tuning": "validation, to choose",
@@ -65,9 +42,30 @@ def main_rule(task: Task) -> str:
     return evaluations(task)[0]["main_rule"]
 
 
-def learner_names(facts: Mapping[str, Any]) -> dict[str, str]:
-    """A backbone that is not fine-tuned is no random network."""
-    return LEARNERS | ({"random": "Pretrained"} if facts.get("pretrained") else {})
+def titles(task: Task) -> dict[str, str]:
+    """Of the methods and objectives that its inputs used."""
+    found = {name: title for each in evaluations(task) for name, title in each["titles"].items()}
+    return _OWN_TITLES | found | {"random": about(task).get("untrained", "Random")}
+
+
+def learner_names(task: Task) -> dict[str, str]:
+    learners = [each["method"] for each in evaluations(task) if each["experiment"] != "groups"]
+    return {name: title for name, title in _in_order(task, learners) if name != "colour_blind"}
+
+
+def objective_names(task: Task, scores: pd.DataFrame) -> dict[str, str]:
+    present = list(scores["objective"].dropna().unique())
+    return dict(_in_order(task, sorted(present, key=lambda name: name.startswith("dfr"))))
+
+
+def _in_order(task: Task, names: list[str]) -> list[tuple[str, str]]:
+    known = titles(task)
+    return [(name, known[name]) for name in dict.fromkeys(names)]
+
+
+def added_metrics(task: Task) -> dict[str, Mapping[str, str]]:
+    """The config's `metrics`, each with its `title` and `unit`."""
+    return {name: m for each in evaluations(task) for name, m in each.get("metrics", {}).items()}
 
 
 def references(facts: Mapping[str, Any]) -> dict[str, float]:
@@ -77,18 +75,31 @@ def references(facts: Mapping[str, Any]) -> dict[str, float]:
 
 
 def in_percent(task: Task) -> pd.DataFrame:
-    """The scores, with each accuracy in percent. A column that no method filled in is blank."""
-    scores = gather(task)
-    is_share = scores["metric"].str.contains("score|accuracy|group_low|group_high")
+    """The scores, with each share in percent. A column that no method filled in is blank.
+
+    `role` is "test" or "validation" in the rows of each experiment's main metric.
+    """
+    scores, added = gather(task), added_metrics(task)
+    is_share = scores["metric"].str.contains("accuracy|macro_f1|group_low|group_high")
+    is_share &= ~scores["metric"].isin(list(added))
+    is_share |= scores["metric"].isin([name for name in added if added[name]["unit"] == "share"])
     scores["value"] = scores["value"].where(~is_share, 100 * scores["value"])
+    roles = {
+        (each["experiment"], each["settings"]["data"], prefix + metric): role
+        for each in evaluations(task)
+        for metric in (each["main_metric"], PROBE_METRIC)
+        for prefix, role in (("", "test"), ("val_", "validation"))
+    }
+    keys = scores.reindex(columns=["experiment", "data", "metric"]).to_numpy().tolist()
+    scores["role"] = [roles.get(tuple(key)) for key in keys]
     return scores.assign(**{name: None for name in ("objective", "rule") if name not in scores})
 
 
 def remarks(task: Task) -> str:
     """What did not apply, diverged or gave a warning, as sentences to end a caption with."""
-    said: dict[str, str] = {}
+    said, known = dict[str, str](), titles(task)
     for notes in evaluations(task):
-        name = (GROUP_METHODS | learner_names(notes["about"])).get(notes["method"], notes["method"])
+        name = known[notes["method"]]
         for sentence in notes["refusals"].values():
             said[sentence] = sentence
         # One seed's warning speaks for the others, whose counts differ a little.

@@ -6,10 +6,17 @@ from typing import Any
 
 from biaslab.pipeline.plan.outputs import Outputs
 from biaslab.pipeline.plan.spec import Experiment, Plan, Run, Study
-from biaslab.studies.features.config import Features
-from biaslab.studies.features.registry import ALL_REAL, COLOURED, PACKAGE, STUDY_NAME
-from biaslab.studies.features.setup import Setup
-from biaslab.studies.features.trials import Planner
+from biaslab.studies.features.config import Features, settings
+from biaslab.studies.features.pairings import notices
+from biaslab.studies.features.registry import (
+    ALL_REAL,
+    COLOURED,
+    COLOURED_METRIC,
+    PACKAGE,
+    STUDY_NAME,
+)
+from biaslab.studies.features.setup import DataSetup
+from biaslab.studies.features.trials import Trials
 from biaslab.studies.features.two_bit_plan import two_bit_runs
 
 _INTRODUCTION = (
@@ -44,6 +51,7 @@ _TABLES = {
     "selection": ("objectives:selection", ["frozen", "unfrozen"]),
     "groups": ("groups:groups", ["groups"]),
     "each_group": ("groups:each_group", ["groups"]),
+    "metrics": ("metrics:metrics", ["frozen", "unfrozen", "groups"]),
     "cost": ("cost:cost", ["frozen", "unfrozen", "groups"]),
 }
 
@@ -83,13 +91,19 @@ def plan(config: Any) -> Plan:
             *(run for runs in parts.values() for run in runs),
             *whole.summaries(),
         ],
-        headlines=("own_head/test_score", "vrex/test_score", "worst_group_accuracy", "epochs"),
+        headlines=(
+            f"own_head/{COLOURED_METRIC}",
+            f"vrex/{COLOURED_METRIC}",
+            "worst_group_accuracy",
+            "epochs",
+        ),
+        notices=[text for name in real for text in notices(config, name, setups[name])],
         targets=targets,
     )
 
 
-def _evaluations(config: Any, name: str, setup: Setup) -> dict[str, list[Run]]:
-    planners = [Planner(config, name, setup, seed) for seed in config.seeds]
+def _evaluations(config: Any, name: str, setup: DataSetup) -> dict[str, list[Run]]:
+    planners = [Trials(config, name, setup, seed) for seed in config.seeds]
     planned = {
         experiment: [run for planner in planners for run in getattr(planner, experiment)()]
         for experiment in _QUESTIONS
@@ -106,7 +120,7 @@ def _merged(parts: Sequence[Evaluations]) -> Evaluations:
     return merged
 
 
-def _outputs_of(data: str, setup: Setup, evaluations: Evaluations) -> Iterator[Run]:
+def _outputs_of(data: str, setup: DataSetup, evaluations: Evaluations) -> Iterator[Run]:
     outputs, is_real = Outputs(STUDY_NAME, PACKAGE, evaluations), setup.dataset not in COLOURED
     figures = _FIGURES | ({"saliency": ("saliency:class_maps", "saliency")} if is_real else {})
     # A real set's figures and tables have their own jobs, so that its failure holds up no other's.
@@ -134,4 +148,4 @@ def _with_training(evaluations: Mapping[str, Run]) -> dict[str, Run]:
     return {**evaluations, **{run.name: run for run in sources if run.stage == "train"}}
 
 
-STUDY = Study(Features, plan)
+STUDY = Study(settings, plan)

@@ -8,19 +8,21 @@ from biaslab.methods.training.rows import LabelledRows
 from biaslab.models.classifier import Classifier, linear_head
 from biaslab.models.pretrained.backbone import backbone_inputs
 from biaslab.pipeline.task import Task
-from biaslab.studies.features.source import Source, small_network
-from biaslab.studies.shared.backbones.stored import open_backbone, open_features
+from biaslab.studies.features.source import DataSource
+from biaslab.studies.shared.backbones.stored import feature_shape, open_backbone, open_features
 from biaslab.studies.shared.corpora.stored import load_examples, load_inputs
+from biaslab.studies.shared.training import build_model
 
 
-def extracted(task: Task) -> Source:
+def extracted(task: Task) -> DataSource:
     def model(seed: int) -> Classifier:
-        return small_network(task, open_features(task, "train").shape[1], _classes(task), seed)
+        shape = feature_shape(task)
+        return build_model(task.params["model"], shape, _classes(task), seed).to(task.device)
 
     return _source(task, lambda split: open_features(task, split), model)
 
 
-def fine_tuned(task: Task) -> Source:
+def fine_tuned(task: Task) -> DataSource:
     backbone = open_backbone(task)
 
     def inputs(split: str) -> Any:
@@ -33,12 +35,14 @@ def fine_tuned(task: Task) -> Source:
     return _source(task, inputs, model)
 
 
-def _source(task: Task, inputs: Callable[[str], Any], model: Callable[[int], Classifier]) -> Source:
+def _source(
+    task: Task, inputs: Callable[[str], Any], model: Callable[[int], Classifier]
+) -> DataSource:
     def rows(split: str) -> LabelledRows:
         known = load_examples(task, split)
         return LabelledRows(inputs(split), known.y, known.environment, known.attribute, known.ids)
 
-    return Source(rows, inputs, model)
+    return DataSource(rows, inputs, model)
 
 
 def _classes(task: Task) -> int:

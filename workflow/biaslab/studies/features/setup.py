@@ -4,62 +4,40 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from biaslab._registry import METHODS, penalty_names
 from biaslab._settings import (
     Count,
     Distinct,
+    FromZero,
     NonNegative,
     Nullable,
-    Numeric,
     Positive,
     Resources,
     Settings,
     Several,
     Share,
     Sweep,
+    one_of,
 )
-from biaslab.studies.features.registry import GROUP_METHODS, LEARNERS, OBJECTIVES, REFITS
-from biaslab.studies.shared.added_methods import added_methods, with_options
+from biaslab.studies.features.registry import REFITS
 from biaslab.studies.shared.backbones.config import BackboneSettings
-
-# They share the section `groups` with its own keys.
-ADDED_METHODS = added_methods(
-    "biaslab.group_methods", [*GROUP_METHODS, "methods", "steps", "every"]
-)
-METHOD_FUNCTIONS = GROUP_METHODS | {name: each.function for name, each in ADDED_METHODS.items()}
+from biaslab.studies.shared.choices import MethodName, ModelChoice, Optimisation
 
 if TYPE_CHECKING:
     Learner = str
     ObjectiveName = str
     HeadName = str
-    GroupMethod = str
 else:
-    Learner = Literal[tuple(LEARNERS)]
-    ObjectiveName = Literal[OBJECTIVES]
-    HeadName = Literal[(*OBJECTIVES, *REFITS)]
-    GroupMethod = Literal[tuple(METHOD_FUNCTIONS)]
-
-FromZero = Annotated[int, Field(ge=0), Numeric]
-# Those of torch.optim, which planning does not import, that take dense gradients of any shape.
-Optimiser = Literal[
-    "adam", "adamw", "sgd", "rmsprop", "adagrad", "adadelta", "adafactor", "adamax", "nadam",
-    "radam", "asgd", "rprop", "lbfgs",
-]  # fmt: skip
+    Learner = one_of(lambda: ["random", *METHODS])
+    ObjectiveName = one_of(lambda: ["erm", *penalty_names(), "group_dro"])
+    HeadName = one_of(lambda: ["erm", *penalty_names(), "group_dro", *REFITS])
 
 
-class Training(Settings):
+class Training(Optimisation):
     learning_rate: Positive
     l2: NonNegative
     batch_size: Nullable[Count]
-    sets_per_batch: Nullable[Count]
-    optimiser: Optimiser
-    optimiser_options: dict[str, int | float | list[float] | bool]
-    sam_radius: NonNegative
     warmup: Share
-    decay: Literal["constant", "cosine", "step"]
-    decay_at: Sweep[Share]
-    decay_factor: Positive
-    label_noise: Share
-    max_gradient_norm: Nullable[Positive]
     mixed_precision: bool
 
 
@@ -125,54 +103,15 @@ class Rounds(Settings):
     objectives: Distinct[HeadName]
 
 
-class GroupDro(Settings):
-    step_sizes: Sweep[Positive]
+class Groups(Settings):
+    """It also has a section for each method's options: see config.py."""
 
-
-class Jtt(Settings):
-    first_steps: Sweep[Count]
-    repeats: Sweep[Count]
-
-
-class Afr(Settings):
-    gammas: Sweep[NonNegative]
-    anchors: Sweep[NonNegative]
-    head_steps: Count
-    head_learning_rate: Positive
-
-
-class SelfOptions(Settings):
-    ranking: Literal["early", "dropout", "loss"]
-    early_share: Share
-    dropout: Share
-    counts: Sweep[Count]
-    head_steps: Count
-    head_learning_rates: Sweep[Positive]
-
-
-class Xrm(GroupDro):
-    twin_steps: Count
-    twin_learning_rates: Sweep[Positive]
-
-
-class _OwnGroups(Settings):
-    methods: Distinct[GroupMethod]
+    methods: Distinct[MethodName]
     steps: Count
     every: Count
-    group_dro: GroupDro
-    jtt: Jtt
-    afr: Afr
-    self: SelfOptions
-    xrm: Xrm
 
 
-if TYPE_CHECKING:
-    Groups = _OwnGroups
-else:
-    Groups = with_options(_OwnGroups, ADDED_METHODS)
-
-
-class Setup(Settings):
+class DataSetup(ModelChoice):
     experiments: Distinct[
         Literal["two_bit", "frozen", "unfrozen", "erm_length", "rounds", "groups", "saliency"]
     ]

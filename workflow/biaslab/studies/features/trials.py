@@ -6,52 +6,59 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from biaslab._registry import METHODS
+from biaslab._settings import Settings
 from biaslab.pipeline.plan.spec import Run, Trial
 from biaslab.studies.features.feeds import Feed, feed
 from biaslab.studies.features.registry import (
     COLOURED,
-    LEARNERS,
     PACKAGE,
-    PENALISED,
     REFITS,
+    ROUND_BY_ROUND,
     STUDY_NAME,
 )
-from biaslab.studies.features.setup import METHOD_FUNCTIONS, Setup, Sweeping
+from biaslab.studies.features.setup import DataSetup, Sweeping
 from biaslab.studies.shared.backbones.planning import BackboneParts
+from biaslab.studies.shared.choices import method_parts, metric_parts, titles
 
 
 @dataclass(frozen=True)
-class Planner:
+class Trials:
     """Each public method is an experiment, and gives its evaluations."""
 
     config: Any
     name: str
-    setup: Setup
+    setup: DataSetup
     seed: int
 
     def frozen(self) -> Iterator[Run]:
         for learner in self.setup.frozen.learners:
             yield self._on_frozen(learner)
         if self.setup.dataset in COLOURED:
+            # ERM on grey digits: what this network and this many rows allow at best.
+            params, calls = method_parts("erm", {})
+            params |= {"steps": self.setup.erm.steps, "every": self.setup.frozen.every}
+            params |= {"grey": True, "labels": {"objective": "own_head"}}
             trial = self._trial("frozen", "colour_blind")
-            params = {"steps": self.setup.erm.steps, "every": self.setup.frozen.every}
-            yield self._evaluate(self._train(trial, "whole:colour_blind", params))
+            yield self._scored(trial, "whole:group_method", params, calls)
 
     def unfrozen(self) -> Iterator[Run]:
         options = self.setup.unfrozen
-        params = options.model_dump(include={"steps", "every", "anneal_steps", "bottleneck"}) | {
-            "objectives": _grid(options.objectives, options),
+        grid, calls = self._grid(options.objectives, options)
+        params = options.model_dump(include={"steps", "every", "anneal_steps", "bottleneck"})
+        params |= {
+            "objectives": grid,
             "training": self._training(learning_rate=options.learning_rate),
         }
         for learner in options.learners:
-            trial, inputs = self._trial("unfrozen", learner), {"start": self._learner(learner)}
-            yield self._evaluate(self._train(trial, "whole:unfrozen", params, inputs))
+            trial, start = self._trial("unfrozen", learner), self._learner(learner)
+            yield self._scored(trial, "whole:unfrozen", params, calls, start)
 
     def erm_length(self) -> Iterator[Run]:
         options, feat = self.setup.erm_length, self.setup.feat
         lengths = sorted({*options.steps, sum(feat.lengths())})
-        learner = self._learn(self._trial("erm_length", "erm"), {"steps": lengths})
-        yield self._evaluate(self._heads(learner, options.objectives), by=["pretraining_steps"])
+        learner = self._learn(self._trial("erm_length", "erm"), lengths=lengths)
+        yield self._heads(learner, options.objectives, by=["pretraining_steps"])
         yield self._on_frozen("ifeat")
 
     def rounds(self) -> Iterator[Run]:
@@ -60,18 +67,16 @@ class Planner:
             # The stop rule would hide the rounds that this experiment is about.
             changes = {"rounds": self.setup.feat.lengths(options.rounds), "retention": retention}
             trial = self._trial("rounds", "ifeat", retention=retention)
-            learner = self._learn(trial, self._options("ifeat") | changes | {"stop_below": None})
-            yield self._evaluate(self._heads(learner, options.objectives), by=["round"])
+            learner = self._learn(trial, changes | {"stop_below": None})
+            yield self._heads(learner, options.objectives, by=["round"])
 
     def groups(self) -> Iterator[Run]:
         groups = self.setup.groups
-        options = groups.model_dump() | {"dfr": self.setup.dfr.model_dump()}
         for method in groups.methods:
-            params = groups.model_dump(include={"steps", "every"})
-            params["options"] = options.get(method, {})
-            trial, calls = self._trial("groups", method), {"method": METHOD_FUNCTIONS[method]}
-            trained = self._train(trial, "groups:group_method", params, calls=calls)
-            yield self._evaluate(trained, by_groups=True)
+            params, calls = self._method(method, groups.steps)
+            # Before its round ends, FeAT's model has the wrong head.
+            params["every"] = None if method in ROUND_BY_ROUND else groups.every
+            yield self._scored(self._trial("groups", method), "whole:group_method", params, calls)
 
     def saliency(self) -> Iterator[Run]:
         if self._feed.saliency is None:
@@ -91,28 +96,59 @@ class Planner:
     def _on_frozen(self, learner: str) -> Run:
         # Round 1 is ERM, which has a row of its own.
         skipped = int(learner in ("feat", "ifeat"))
-        heads = self._heads(self._learner(learner), self.setup.frozen.objectives, skipped)
-        return self._evaluate(heads)
+        return self._heads(self._learner(learner), self.setup.frozen.objectives, skipped)
 
     def _learner(self, name: str) -> Run:
-        return self._learn(self._trial("frozen", name), self._options(name))
+        lengths = [self.setup.erm.steps] if name == "erm" else None
+        return self._learn(self._trial("frozen", name), lengths=lengths)
 
-    def _options(self, learner: str) -> dict[str, Any]:
+    def _learn(
+        self,
+        trial: Trial,
+        changes: Mapping[str, Any] | None = None,
+        lengths: list[int] | None = None,
+    ) -> Run:
+        """`lengths` are the steps after which ERM has a stage."""
+        if trial.method == "random":
+            return self._train(trial, "learners:features", {}, {})
+        params, calls = self._method(trial.method, max(lengths or [self.setup.erm.steps]))
+        params["options"] |= changes or {}
+        return self._train(trial, "learners:features", params | {"lengths": lengths}, calls)
+
+    def _method(self, name: str, steps: int) -> tuple[dict[str, Any], dict[str, str]]:
+        params, calls = method_parts(name, self._options(name))
+        if name == "bonsai":
+            own = self.setup.bonsai.model_dump(include={"learning_rate", "l2"}, exclude_none=True)
+            params["training"], steps = self._training(**own), self.setup.bonsai.steps
+        # FeAT's rounds have their own lengths.
+        return params | {"steps": 1 if name in ("feat", "ifeat") else steps}, calls
+
+    def _options(self, method: str) -> dict[str, Any]:
         feat = self.setup.feat
-        rounds = {"rounds": feat.lengths(), **feat.model_dump(include={"retention", "stop_below"})}
-        options: dict[str, dict[str, Any]] = {
-            "erm": {"steps": [self.setup.erm.steps]},
-            "feat": rounds,
-            "ifeat": rounds | feat.model_dump(include={"carry", "include_right"}),
-            "bonsai": self.setup.bonsai.model_dump(exclude_none=True),
-        }
-        return options.get(learner, {})
+        if method in ("feat", "ifeat"):
+            own = {"retention", "stop_below", *["carry", "include_right"] * (method == "ifeat")}
+            return {"rounds": feat.lengths(), **feat.model_dump(include=own)}
+        if method == "bonsai":
+            return {"rounds": self.setup.bonsai.rounds}
+        section = self.setup.dfr if method == "dfr" else getattr(self.setup.groups, method, None)
+        return section.model_dump() if isinstance(section, Settings) else {}
 
-    def _learn(self, trial: Trial, options: Mapping[str, Any]) -> Run:
-        calls = {"learner": LEARNERS[trial.method]}
-        return self._train(trial, "learners:features", {"options": options}, calls=calls)
+    def _grid(self, objectives: Sequence[str], sweep: Sweeping) -> tuple[list[Any], dict[str, str]]:
+        """Each objective's name, strength and own options, and the calls to its penalty."""
+        grid, calls = [], {}
+        for name in objectives:
+            strengths: Sequence[float | None] = sweep.step_sizes if name == "group_dro" else [None]
+            options = {}
+            if name in METHODS and METHODS[name].is_penalty:
+                strengths, calls[f"penalty {name}"] = sweep.strengths, METHODS[name].function
+                swept = ("strength", "anneal_steps", "bottleneck")
+                options = {k: v for k, v in self._options(name).items() if k not in swept}
+            grid += [(name, strength, options) for strength in strengths]
+        return grid, calls
 
-    def _heads(self, learner: Run, objectives: Sequence[str], skipped: int = 0) -> Run:
+    def _heads(
+        self, learner: Run, objectives: Sequence[str], skipped: int = 0, by: Sequence[str] = ()
+    ) -> Run:
         """`skipped` is how many of the learner's first stages get no heads."""
         options = self.setup.frozen
         # Heads share one matrix and take plain Adam, whatever trained their features.
@@ -120,20 +156,18 @@ class Planner:
         sets = self.setup.training.sets_per_batch
         if options.batch_size and sets and sets > 1:
             own["sets_per_batch"] = sets
+        grid, calls = self._grid(objectives, options)
         params = {
-            "objectives": _grid(objectives, options),
+            "objectives": grid,
             "training": own | {"l2": self.setup.training.l2, "mixed_precision": False},
             "skipped_stages": skipped,
             **options.model_dump(include={"steps", "every"}),
         }
-        calls = {}
         if set(REFITS) & set(objectives):
-            params["dfr"], calls["refit"] = (
-                self.setup.dfr.model_dump(),
-                "biaslab.methods.groups.dfr:refit_head",
-            )
+            params["dfr"] = self.setup.dfr.model_dump()
+            calls["refit"] = "biaslab.methods.groups.dfr:refit_head"
         assert learner.trial
-        return self._train(learner.trial, "heads:heads", params, {"start": learner}, calls)
+        return self._scored(learner.trial, "heads:heads", params, calls, learner, by)
 
     def _training(self, **changes: Any) -> dict[str, Any]:
         training = self.setup.training
@@ -145,13 +179,12 @@ class Planner:
         trial: Trial,
         entry: str,
         params: Mapping[str, Any],
+        calls: Mapping[str, str],
         inputs: Mapping[str, Run] | None = None,
-        calls: Mapping[str, str] | None = None,
     ) -> Run:
         shared = {"training": self._training(), "checkpoint_every": self.setup.checkpoint_every}
-        return self._run(
-            "train", trial, entry, BackboneParts({**shared, **params}, inputs or {}), calls
-        )
+        parts = BackboneParts({**shared, **params}, inputs or {})
+        return self._run("train", trial, entry, parts, {**calls, **self.setup.training.calls})
 
     def _run(
         self,
@@ -163,6 +196,7 @@ class Planner:
     ) -> Run:
         """A run that builds the model."""
         fed, name = self._feed.parts, f"{trial.name} {entry.partition(':')[2]}"
+        model = {"model": fed.params["model"]["function"]} if "model" in fed.params else {}
         return Run(
             study=STUDY_NAME,
             stage=stage,
@@ -173,26 +207,40 @@ class Planner:
             inputs={"data": self._feed.data, **fed.inputs, **parts.inputs},
             files={**fed.files, **parts.files},
             places={**fed.places, **parts.places},
-            calls={"source": self._feed.source, **(calls or {})},
+            calls={"source": self._feed.source, **model, **(calls or {})},
             resources=self.setup.resources.given() if stage == "train" else self._memory,
             trial=trial,
             device=self.config.device if stage == "train" else None,
         )
 
-    def _evaluate(self, trained: Run, by: Sequence[str] = (), by_groups: bool = False) -> Run:
-        assert trained.trial
-        start = {role: run for role, run in trained.inputs.items() if role == "start"}
+    def _scored(
+        self,
+        trial: Trial,
+        entry: str,
+        params: Mapping[str, Any],
+        calls: Mapping[str, str],
+        start: Run | None = None,
+        by: Sequence[str] = (),
+    ) -> Run:
+        """The evaluation of a training run that leaves candidates."""
+        choosing = {"by": list(by), "by_groups": trial.experiment == "groups"}
+        truth, inputs = {"truth": self._feed.truth}, {"start": start} if start else {}
+        trained = self._train(trial, entry, {**params, **choosing}, {**calls, **truth}, inputs)
+        measuring, metrics = metric_parts(self.config.metrics)
+        measuring["titles"] = titles([trial.method, *(o[0] for o in params.get("objectives", ()))])
+        if choosing["by_groups"]:
+            measuring["group_labels"] = METHODS[trial.method].group_labels
         return Run(
             study=STUDY_NAME,
             stage="evaluate",
-            name=f"{trained.trial.name} scores",
+            name=f"{trial.name} scores",
             job=self._evaluate_job,
             entry=f"{PACKAGE}.evaluate.scores:scores",
-            params={"by": list(by), "by_groups": by_groups, **self._feed.judge_params},
-            inputs={"data": self._feed.data, "candidates": trained, **start},
-            calls={"judge": self._feed.judge},
+            params={**choosing, **measuring, **self._feed.about},
+            inputs={"data": self._feed.data, "candidates": trained, **inputs},
+            calls=truth | metrics,
             resources=self._memory,
-            trial=trained.trial,
+            trial=trial,
         )
 
     @property
@@ -213,9 +261,3 @@ class Planner:
     @property
     def _is_small(self) -> bool:
         return self.setup.dataset in COLOURED and self.setup.digits == "bundled"
-
-
-def _grid(objectives: Sequence[str], options: Sweeping) -> list[tuple[str, float | None]]:
-    strengths: dict[str, Sequence[float | None]] = dict.fromkeys(PENALISED, options.strengths)
-    strengths["group_dro"] = options.step_sizes
-    return [(name, value) for name in objectives for value in strengths.get(name, [None])]

@@ -1,15 +1,17 @@
 """The `simplicity` section of the config."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, create_model, model_validator
 
+from biaslab._registry import METHODS
 from biaslab._settings import (
     Conflict,
     Count,
     Distinct,
     Named,
-    NonNegative,
+    NoRepeats,
+    Nullable,
     Numeric,
     Positive,
     Seed,
@@ -18,9 +20,9 @@ from biaslab._settings import (
     Share,
     Sweep,
 )
-from biaslab.studies.shared.added_methods import with_options
+from biaslab.studies.shared.choices import Optimisation, with_method_options
 from biaslab.studies.simplicity.real_config import COMBINED, RealData
-from biaslab.studies.simplicity.setups import METHODS, NetworkSetup, NoRepeats, Setup
+from biaslab.studies.simplicity.setups import NetworkSetup, PlantedSetup, Setup
 
 ExperimentName = Literal["ifm", "point_mass", "ntk", "slabs", "digits", "collage", "width"]
 Rows = Annotated[int, Field(ge=20), Numeric]
@@ -37,7 +39,7 @@ def _as_int(value: object) -> object:
 Pool = Annotated[Literal[1, 2, 4, 7], BeforeValidator(_as_int)]
 
 
-class Ifm(NetworkSetup):
+class Ifm(PlantedSetup):
     dimension: Several
     rows: Rows
     margin: Positive
@@ -65,7 +67,7 @@ class SlabSet(Settings):
     dimension: Several
 
 
-class Slabs(NetworkSetup):
+class Slabs(PlantedSetup):
     sets: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], SlabSet]
     rows: Rows
 
@@ -95,10 +97,12 @@ class Digits(Settings):
         for regime, setup in self:
             setup.require_rank_below(28 * 28, f"{regime}.")
             setup.require_no_shift(f"{regime}.", "plain digits have no planted feature")
+            if reason := setup.unmet_need(groups=False, environments=False):
+                raise Conflict(f"{regime}.methods", f"{reason}. Use it on the collage.")
         return self
 
 
-class Collage(NetworkSetup):
+class Collage(PlantedSetup):
     easy: DigitPair
     hard: DigitPair
     rows: Rows
@@ -134,41 +138,14 @@ class Corruptions(Settings):
     blur: Sweep[Positive]
 
 
-class SpectralDecoupling(Settings):
-    strength: NonNegative
+def settings() -> type["Simplicity"]:
+    # Each setup has the options of these two.
+    options = with_method_options(MethodOptions, elsewhere=["orthop", "independent"])
+    return create_model("Simplicity", __base__=Simplicity, methods=(options, ...))
 
 
-class MoreDecay(Settings):
-    factor: Positive
-
-
-class NoiseAugmentation(Settings):
-    level: NonNegative
-
-
-class Dbat(Settings):
-    members: Several
-    strength: NonNegative
-
-
-class Divdis(Settings):
-    heads: Several
-    diversity: NonNegative
-    marginal: NonNegative
-
-
-class _OwnOptions(Settings):
-    spectral_decoupling: SpectralDecoupling
-    more_decay: MoreDecay
-    noise_augmentation: NoiseAugmentation
-    dbat: Dbat
-    divdis: Divdis
-
-
-if TYPE_CHECKING:
-    MethodOptions = _OwnOptions
-else:
-    MethodOptions = with_options(_OwnOptions, METHODS)
+class MethodOptions(Settings):
+    """It has a section for each method's options."""
 
 
 class Simplicity(Settings):
@@ -176,6 +153,8 @@ class Simplicity(Settings):
     data_seed: Seed
     snapshots: Several
     sgd: Sgd
+    training: Optimisation
+    checkpoint_every: Nullable[Count]
     subspace: Subspace
     corruptions: Corruptions
     methods: MethodOptions
@@ -195,6 +174,30 @@ class Simplicity(Settings):
         for name in self.real_data:
             if name in (*get_args(ExperimentName), "search", COMBINED):
                 raise Conflict(f"real_data.{name}", "the study uses that name. Choose another.")
+        return self
+
+    @property
+    def setups(self) -> dict[str, Setup]:
+        """Those that train, by their key."""
+        own: dict[str, Any] = {name: getattr(self, name) for name in self.experiments}
+        found = {name: each for name, each in own.items() if isinstance(each, Setup)}
+        found |= {f"digits.{regime}": each for regime, each in own.get("digits", ())}
+        for name, entry in self.real_data.items():
+            found |= {f"real_data.{name}.{regime}": each for regime, each in entry.setups.items()}
+        return found
+
+    @model_validator(mode="after")
+    def _batches_suit_the_methods(self) -> Self:
+        for key, setup in self.setups.items() if self.training.sets_per_batch else ():
+            compared = [
+                name for name in setup.methods if name in METHODS and METHODS[name].environments
+            ]
+            if key.startswith("digits"):
+                problem = "plain digits have no environments. Take them out of experiments."
+                raise Conflict("training.sets_per_batch", problem)
+            if compared and self.training.sets_per_batch == 1:
+                problem = f"{compared[0]} compares environments, so a batch needs two."
+                raise Conflict("training.sets_per_batch", problem)
         return self
 
     @model_validator(mode="after")

@@ -128,6 +128,7 @@ def width(planner: Planner) -> Iterator[Run]:
             settings = {"data": "pooled_digits", "regime": regime, "width": units}
             case = Case("width", settings, data, setup, "width", sweep=True).with_setup(
                 width=units,
+                model=None,
                 learning_rate=setup.learning_rate * ratio,
                 weight_decay=setup.weight_decay / ratio,
                 finder="gradient_svd",

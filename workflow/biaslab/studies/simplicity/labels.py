@@ -5,18 +5,6 @@ import pandas as pd
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
 
-METHODS = {
-    "erm": "ERM",
-    "orthop": "OrthoP",
-    "independent": "Independent",
-    "spectral_decoupling": "Spectral decoupling",
-    "more_decay": "More weight decay",
-    "noise_augmentation": "Noise augmentation",
-    "dbat": "D-BAT",
-    "divdis": "DivDis",
-    "shuffled_training": "Trained on shuffled",
-}
-
 FINDERS = {
     "weights_svd": "SVD of the weights",
     "gradient_svd": "Gradient SVD",
@@ -44,13 +32,14 @@ DATA = {
 
 REGIMES = {"rich": "Rich", "lazy": "Lazy", "linear": "Linear"}
 
-# These train members to disagree, so their answer is one member and not the average.
-_ANSWER_IS_PICKED = ["dbat", "divdis"]
-
 
 def data_titles(task: Task) -> dict[str, str]:
     """The study's own data sets, and the entries of `real_data` that the run shows."""
     return DATA | task.params.get("titles", {})
+
+
+def method_titles(task: Task) -> dict[str, str]:
+    return {"shuffled_training": "Trained on shuffled", **task.params["methods"]}
 
 
 def named(column: pd.Series, names: dict[str, str]) -> pd.Series:
@@ -60,6 +49,4 @@ def named(column: pd.Series, names: dict[str, str]) -> pd.Series:
 
 def answers(scores: pd.DataFrame) -> pd.DataFrame:
     """Each method's accuracy rows, for the predictor that the method would deliver."""
-    rows = rows_where(scores, metric="accuracy")
-    wanted = rows["method"].isin(_ANSWER_IS_PICKED).map({True: "picked", False: "model"})
-    return rows[rows["predictor"] == wanted]
+    return rows_where(scores, metric="accuracy", answer=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from biaslab.pipeline.plan.outputs import Outputs
 from biaslab.pipeline.plan.spec import Experiment, Plan, Run, Study
-from biaslab.studies.simplicity.config import Simplicity
+from biaslab.studies.simplicity.config import Simplicity, settings
 from biaslab.studies.simplicity.experiments import EXPERIMENTS
 from biaslab.studies.simplicity.real_data import real_evaluations, real_outputs, with_titles
 from biaslab.studies.simplicity.trials import PACKAGE, STUDY_NAME, Planner
@@ -41,6 +41,7 @@ _FIGURES = {
 _TRAINED = ("ifm", "point_mass", "slabs", "digits", "collage")
 # A function in tables.py: the experiments that it draws on.
 _TABLES = {
+    "methods": _TRAINED,
     "mixing": _TRAINED,
     "mixing_by_label": _TRAINED,
     "projection": _TRAINED,
@@ -52,7 +53,7 @@ _TABLES = {
 
 def plan(config: Any) -> Plan:
     study: Simplicity = config.simplicity
-    planner = Planner(study, config.seeds, config.device)
+    planner = Planner(study, config.seeds, config.device, config.metrics)
     chosen = {name: entry for name, entry in EXPERIMENTS.items() if name in study.experiments}
     evaluations: dict[str, list[Run]] = {
         name: list(experiment(planner)) for name, (experiment, _) in chosen.items()
@@ -61,9 +62,9 @@ def plan(config: Any) -> Plan:
         name: Experiment(question, getattr(study, name).model_dump())
         for name, (_, question) in chosen.items()
     }
-    for name, settings in study.real_data.items():
+    for name, entry in study.real_data.items():
         evaluations[name] = list(real_evaluations(config, name))
-        experiments[name] = Experiment(_ON_REAL_DATA.format(name), settings.model_dump())
+        experiments[name] = Experiment(_ON_REAL_DATA.format(name), entry.model_dump())
     outputs = Outputs(STUDY_NAME, PACKAGE, evaluations)
     shown = [*_outputs(outputs, study), *real_outputs(outputs, study.real_data)]
     return Plan(
@@ -73,17 +74,24 @@ def plan(config: Any) -> Plan:
         outputs=[with_titles(config, run) for run in shown],
         targets=outputs.targets(list(study.real_data)),
         headlines=("accuracy", "effective_rank", "p_perp_pc", "p_pc"),
+        notices=[
+            f"simplicity.{key}: {setup.model} may have no matrix W, so gradient_svd stands in "
+            "for weights_svd."
+            for key, setup in study.setups.items()
+            if setup.has_no_weights and "weights_svd" in (setup.finder, *setup.other_finders)
+        ],
     )
 
 
 def _outputs(outputs: Outputs, study: Simplicity) -> Iterator[Run]:
     ensembles = {"orthop", "independent"} & {*study.digits.rich.methods, *study.digits.lazy.methods}
+    is_left_out = {"digits_diversity": not ensembles, "ifm_collapse": study.ifm.model}
     for name, (experiment, function) in _FIGURES.items():
-        if ensembles or name != "digits_diversity":
+        if not is_left_out.get(name):
             yield from outputs.figure(name, function, experiment, "figures")
     for name, experiments in _TABLES.items():
         yield from outputs.table(name, experiments)
     yield from outputs.summaries()
 
 
-STUDY = Study(Simplicity, plan)
+STUDY = Study(settings, plan)

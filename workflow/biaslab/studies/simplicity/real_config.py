@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from biaslab._builtin import FinderName
 from biaslab._settings import (
     Conflict,
     Count,
@@ -16,7 +17,7 @@ from biaslab._settings import (
     Share,
 )
 from biaslab.studies.shared.backbones.config import BackboneSettings
-from biaslab.studies.simplicity.setups import FinderName, FinderNames, MethodNames, NetworkSetup
+from biaslab.studies.simplicity.setups import FinderNames, MethodNames, NetworkSetup
 
 # Starts the names of the tables that hold all entries.
 COMBINED = "real"

@@ -8,12 +8,13 @@ from biaslab._errors import UserError
 from biaslab.pipeline.plan.outputs import Outputs
 from biaslab.pipeline.plan.spec import Run
 from biaslab.studies.shared.backbones.planning import feature_inputs
+from biaslab.studies.shared.choices import titles
 from biaslab.studies.shared.corpora.planning import corpus_facts, corpus_run
 from biaslab.studies.simplicity.real_config import COMBINED, RealData
-from biaslab.studies.simplicity.setups import METHODS
+from biaslab.studies.simplicity.setups import needs_shift
 from biaslab.studies.simplicity.trials import PACKAGE, Case, Planner
 
-_TABLES = ("mixing", "rank", "projection", "finders", "diversity", "robustness")
+_TABLES = ("methods", "mixing", "rank", "projection", "finders", "diversity", "robustness")
 _READER = f"{PACKAGE}.real_stored"
 
 
@@ -26,7 +27,9 @@ class _RealPlanner(Planner):
 
     def _train(self, case: Case, name: str, seed: int, erm: Run | None = None) -> Run:
         run = super()._train(case, name, seed, erm)
-        if METHODS[name].needs_shift:
+        shape = "biaslab.studies.shared.backbones.stored:feature_shape"
+        run = replace(run, calls={**run.calls, "rows": f"{_READER}:load_rows", "shape": shape})
+        if needs_shift(name):
             return self._reading(run, "train", "val", "train_shuffled", shuffled=True)
         return self._reading(run, "train", "val")
 
@@ -37,7 +40,8 @@ class _RealPlanner(Planner):
             "gaussian": self.study.corruptions.gaussian if levels is None else levels,
             "image_noise": self.settings.image_noise,
         }
-        run = self._evaluate(case, trained, "accuracy", {"corruptions": corruptions})
+        run = self._accuracy(case, trained, corruptions)
+        run = replace(run, calls={**run.calls, "groups": f"{_READER}:load_groups"})
         yield self._reading(run, "train", "test", "shifted", shuffled=self.settings.shuffled)
 
     def _subspace(self, case: Case, erm: Run) -> Run:
@@ -65,7 +69,7 @@ def real_evaluations(config: Any, name: str) -> Iterator[Run]:
         subspace = study.subspace.model_copy(update={"max_rank": settings.max_rank})
         study = study.model_copy(update={"subspace": subspace})
     views = _views(config, corpus, settings)
-    planner = _RealPlanner(study, config.seeds, config.device, settings, views)
+    planner = _RealPlanner(study, config.seeds, config.device, config.metrics, settings, views)
     for regime, setup in settings.setups.items():
         labels = {"data": name, "regime": regime}
         yield from planner.evaluations(Case(name, labels, corpus, setup, name))
@@ -95,24 +99,26 @@ def real_outputs(outputs: Outputs, entries: Mapping[str, RealData]) -> Iterator[
 
 
 def with_titles(config: Any, run: Run) -> Run:
-    """Tell an output what to call the entries that it shows.
+    """Tell an output what to call the entries and the methods that it shows.
 
     An entry with a `dataset` may share that with another, so it goes by its own name.
     """
     entries: Mapping[str, RealData] = config.simplicity.real_data
-    shown = {source.trial.experiment for source in run.inputs.values() if source.trial}
-    titles = {
+    trials = [source.trial for source in run.inputs.values() if source.trial]
+    shown = {trial.experiment for trial in trials}
+    data = {
         name: name if entry.dataset else corpus_facts(config, name).title
         for name, entry in entries.items()
         if name in shown
     }
-    return replace(run, params={**run.params, "titles": titles}) if titles else run
+    methods = titles(dict.fromkeys(trial.method for trial in trials))
+    return replace(run, params={**run.params, "titles": data, "methods": methods})
 
 
 def _corpus(config: Any, name: str, settings: RealData) -> Run:
     key, dataset = f"simplicity.real_data.{name}", settings.dataset or name
     try:
-        kind = corpus_facts(config, dataset).kind
+        kind = (facts := corpus_facts(config, dataset)).kind
     except UserError as error:
         raise UserError(f"{key}.dataset: {error}") from None
     if kind == "text" and not settings.backbone:
@@ -122,6 +128,15 @@ def _corpus(config: Any, name: str, settings: RealData) -> Run:
         )
     if kind == "text" and settings.image_noise:
         raise UserError(f"{key}.image_noise: {dataset} holds texts. Use feature_noise.")
+    for regime, setup in settings.setups.items():
+        if reason := setup.unmet_need(groups=facts.has_groups, environments=facts.has_environments):
+            raise UserError(f"{key}.{regime}.methods: {reason}. Take it out.")
+    if config.simplicity.training.sets_per_batch and not (
+        facts.has_groups or facts.has_environments
+    ):
+        raise UserError(
+            f"simplicity.training.sets_per_batch: {dataset} has no environments or groups."
+        )
     return corpus_run(config, dataset, rows=settings.rows)
 
 

@@ -1,8 +1,10 @@
 """Read a real data set's features and labels back from the store."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from biaslab.methods.training.rows import LabelledRows
 from biaslab.models._stored_rows import StoredRows
 from biaslab.pipeline.task import Task
 from biaslab.studies.shared.backbones.stored import open_features
@@ -13,6 +15,16 @@ def load_features(task: Task, name: str, noise: float = 0) -> tuple[StoredRows, 
     split = name.removesuffix("_shuffled")
     x = open_features(task, split, noise=noise, shuffled=name != split)
     return x, torch.from_numpy(load_examples(task, split).y).to(task.device)
+
+
+def load_rows(task: Task, name: str) -> LabelledRows:
+    known = load_examples(task, name.removesuffix("_shuffled"))
+    x = load_features(task, name)[0]
+    return LabelledRows(x, known.y, known.environment, known.attribute, known.ids)
+
+
+def load_groups(task: Task) -> np.ndarray | None:
+    return load_examples(task, "test").groups
 
 
 def planted_share(task: Task, basis: Tensor) -> float:

@@ -2,37 +2,41 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import Field, model_validator
 
+from biaslab._builtin import FinderName
+from biaslab._registry import METHODS
 from biaslab._settings import (
     Conflict,
     Count,
     NonNegative,
+    NoRepeats,
     Nullable,
+    Numeric,
     Positive,
-    Settings,
     Several,
     Share,
+    one_of,
 )
-from biaslab.methods._registry import FINDERS
-from biaslab.methods._registry import METHODS as OWN_METHODS
-from biaslab.studies.shared.added_methods import added_methods
+from biaslab.studies.shared.choices import ModelChoice, unmet_need
 
-METHODS = OWN_METHODS | added_methods("biaslab.methods", OWN_METHODS)
+# ERM on labelled rows whose simple feature is shuffled.
+REFERENCE = "shuffled_training"
 
 if TYPE_CHECKING:
-    MethodName = str
-    FinderName = str
+    BesideErm = str
 else:
-    MethodName = Literal[tuple(name for name in METHODS if name != "erm")]
-    FinderName = Literal[tuple(FINDERS)]
+    BesideErm = one_of(lambda: [*(name for name in METHODS if name != "erm"), REFERENCE])
 
-NoRepeats = AfterValidator(lambda values: list(dict.fromkeys(values)))
 FinderNames = Annotated[list[FinderName], NoRepeats]
-MethodNames = Annotated[list[MethodName], NoRepeats]
+MethodNames = Annotated[list[BesideErm], NoRepeats]
 
 
-class Setup(Settings):
+def needs_shift(method: str) -> bool:
+    return method == REFERENCE or METHODS[method].needs_shift
+
+
+class Setup(ModelChoice):
     """How to train on one data set, how to find P there, and which methods join ERM."""
 
     learning_rate: Positive
@@ -54,17 +58,32 @@ class Setup(Settings):
                 f"Allowed: 1 to {dimension - 1}, or auto.",
             )
 
+    @property
+    def finders(self) -> list[str]:
+        """The main one first. Another model may have no matrix W, and its gradients stand in."""
+        stand_ins = {"weights_svd": "gradient_svd"} if self.has_no_weights else {}
+        names = [stand_ins.get(name, name) for name in (self.finder, *self.other_finders)]
+        return list(dict.fromkeys(names))
+
+    @property
+    def has_no_weights(self) -> bool:
+        return self.model not in (None, "one_hidden_layer", "mlp")
+
     def require_no_shift(self, prefix: str, reason: str) -> None:
-        if unfit := [name for name in self.methods if METHODS[name].needs_shift]:
-            allowed = [n for n, m in METHODS.items() if not m.needs_shift and n != "erm"]
+        if unfit := [name for name in self.methods if needs_shift(name)]:
             raise Conflict(
                 f"{prefix}methods",
                 f"{unfit[0]} needs inputs with the simple feature shuffled, and {reason}. "
-                f"Allowed: {', '.join(allowed)}.",
+                "Take it out.",
             )
 
+    def unmet_need(self, *, groups: bool, environments: bool) -> str | None:
+        known = (name for name in self.methods if name != REFERENCE)
+        reasons = (unmet_need(name, groups=groups, environments=environments) for name in known)
+        return next(filter(None, reasons), None)
+
     def require_enough_weights(self, rows: int) -> None:
-        uses_weights = "weights_svd" in (self.finder, *self.other_finders)
+        uses_weights = "weights_svd" in self.finders and not self.model
         if uses_weights and self.rank != "auto" and self.rank > rows:
             raise Conflict(
                 "rank",
@@ -80,3 +99,7 @@ class NetworkSetup(Setup):
     def _rank_fits_width(self) -> Self:
         self.require_enough_weights(self.width)
         return self
+
+
+class PlantedSetup(NetworkSetup):
+    shuffled_share: Annotated[float, Field(ge=0, le=1), Numeric] = 0

@@ -1,6 +1,6 @@
 """The study's tables: one function each."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 
 import pandas as pd
@@ -8,9 +8,16 @@ import pandas as pd
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, rows_where
 from biaslab.report.tables import mean_and_spread, save_table
-from biaslab.studies.simplicity.labels import FINDERS, METHODS, REGIMES, answers, data_titles, named
+from biaslab.studies.simplicity.labels import (
+    FINDERS,
+    REGIMES,
+    answers,
+    data_titles,
+    method_titles,
+    named,
+)
 
-_ROW_NAMES = {"regime": REGIMES, "method": METHODS, "finder": FINDERS}
+_ROW_NAMES = {"regime": REGIMES, "finder": FINDERS}
 _CASE = ["data", "regime"]
 _MIXING = {"p_perp_lc": "P⊥-LC", "p_lc": "P-LC", "p_perp_pc": "P⊥-pC", "p_pc": "P-pC"}
 _CORRUPTIONS = {
@@ -19,6 +26,29 @@ _CORRUPTIONS = {
     "impulse": "Impulse",
     "blur": "Blur",
 }
+
+
+def methods(task: Task) -> None:
+    scores = rows_where(_scores(task), answer=True)
+    clean, finer = rows_where(scores, corruption="none"), []
+    columns = {
+        "Accuracy": _percent(rows_where(clean, metric="accuracy")),
+        "Simple feature shuffled": _percent(rows_where(scores, corruption="shuffled")),
+        "Worst group": _percent(rows_where(clean, metric="worst_group_accuracy")),
+    }
+    added = {
+        k: v for each in task.inputs.values() for k, v in each.notes.get("metrics", {}).items()
+    }
+    for name, about in added.items():
+        rows, title = rows_where(clean, metric=name), about["title"]
+        if about["unit"] != "share":
+            finer.append(title := title + f" ({about['unit']})" * bool(about["unit"]))
+        columns[title] = _percent(rows) if about["unit"] == "share" else rows
+    caption = (
+        "Each method's answer on test rows, with accuracies and other shares in percent. Ensembles "
+        "average their members; D-BAT and DivDis use the member picked on shuffled validation rows."
+    )
+    _save(task, [*_CASE, "method"], columns, caption, finer)
 
 
 def mixing(task: Task) -> None:
@@ -74,7 +104,10 @@ def rank(task: Task) -> None:
 
 def projection(task: Task) -> None:
     scores = _scores(task)
-    main, clean = rows_where(scores, main_finder=True), rows_where(scores, corruption="none")
+    main, clean = (
+        rows_where(scores, main_finder=True),
+        rows_where(scores, metric="accuracy", corruption="none"),
+    )
     columns = {
         "f(x)": rows_where(clean, method="erm"),
         "f(Px)": rows_where(main, metric="accuracy_on_p"),
@@ -157,15 +190,23 @@ def _ranks(scores: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(value=rows["rank"])
 
 
-def _save(task: Task, by: list[str], columns: Mapping[str, pd.DataFrame], caption: str) -> None:
+def _save(
+    task: Task,
+    by: list[str],
+    columns: Mapping[str, pd.DataFrame],
+    caption: str,
+    finer: Collection[str] = (),
+) -> None:
     table: dict[tuple[object, ...], dict[str, str]] = {}
     for title, rows in columns.items():
         for labels, values in rows.groupby(by, sort=False)["value"]:
             whole = title.split()[0] in ("k", "Members") and values.nunique() == 1
-            table.setdefault(labels, {})[title] = mean_and_spread(values, 0 if whole else 1)
+            table.setdefault(labels, {})[title] = mean_and_spread(
+                values, 3 if title in finer else int(not whole)
+            )
     frame = pd.DataFrame(list(table.values()), columns=list(columns))
     frame = frame.dropna(axis="columns", how="all") if table else frame
-    row_names = _ROW_NAMES | {"data": data_titles(task)}
+    row_names = _ROW_NAMES | {"data": data_titles(task), "method": method_titles(task)}
     for position, name in enumerate(by):
         labels_in_column = pd.Series([labels[position] for labels in table], dtype=object)
         frame.insert(position, name.capitalize(), named(labels_in_column, row_names[name]))

@@ -3,45 +3,99 @@
 from functools import partial
 from typing import Any
 
+import torch
 from safetensors.torch import save_file
+from torch import nn
 
-from biaslab.methods.training.recipe import Fit, Recipe, TrainingData
+from biaslab._errors import UserError
+from biaslab._groups import worst_accuracy
+from biaslab.methods.training.lockstep import together
+from biaslab.methods.training.rows import LabelledRows, NotApplicable
+from biaslab.methods.training.schedule import Monitor, Tensors, Trained
+from biaslab.methods.training.sets import predictions
+from biaslab.models._rows import take
+from biaslab.models._storage import load_model, model_bytes, require_faithful
+from biaslab.models.ensemble import Ensemble
+from biaslab.models.network import Network
+from biaslab.pipeline.runner.resume import resume_folder
 from biaslab.pipeline.task import Task
+from biaslab.studies.shared.checkpoints import Checkpoints
 from biaslab.studies.shared.curves import loss_curve
-from biaslab.studies.simplicity.stored import has_shuffled, load_model, load_split
+from biaslab.studies.shared.training import make_schedule, train_as_planned
+from biaslab.studies.simplicity import stored
 
 _CURVE_POINTS = 40
 
 
 def train(tasks: list[Task]) -> None:
-    task = tasks[0]
-    data = TrainingData(
-        *load_split(task, task.params["split"]),
-        *load_split(task, "val"),
-        unlabelled=load_split(task, "train_shuffled")[0] if has_shuffled(task) else None,
-        classes=len(task.inputs["data"].notes.get("classes", ())),
-    )
-    options: dict[str, Any] = dict(task.params["options"])
+    rows, validation = (stored.load_rows(tasks[0], s) for s in (tasks[0].params["split"], "val"))
+    try:
+        found = together(partial(_train_seed, task, rows, validation) for task in tasks)
+    except NotApplicable as reason:
+        raise UserError(f"simplicity: {reason}") from None
+    pairs = zip(tasks, found, strict=True)
+    if diverged := [task.seed for task, own in pairs if all(each.diverged for each in own)]:
+        raise UserError(
+            f"Training diverged for seeds {diverged}: the loss is no longer finite. "
+            f"Lower learning_rate, which is {tasks[0].params['training']['learning_rate']:g}."
+        )
+    for task, candidates in zip(tasks, found, strict=True):
+        usable = [each for each in candidates if not each.diverged]
+        # Members that were made to disagree are all kept, and one is picked on shifted rows.
+        if not task.params["needs_shift"] and len(usable) > 1:
+            usable = [max(usable, key=partial(_validation_score, validation))]
+        _save(task, usable, rows)
+
+
+def _train_seed(task: Task, rows: LabelledRows, validation: LabelledRows) -> list[Trained]:
+    params = task.params
+    schedule = make_schedule("simplicity.training", **params["training"])
+    count = params.get("snapshots", 0)
+    # They are denser early on, when the weights change fastest.
+    steps = {round(schedule.steps * (i / max(count - 1, 1)) ** 2) for i in range(count)}
+    watch: dict[str, Any] = {"snapshots": steps, "observe": _first_layer}
+    if every := params["checkpoint_every"]:
+        watch |= {"checkpoints": Checkpoints(resume_folder(task)), "checkpoint_every": every}
+    task.notes["inputs"] = stored.describe_inputs(task, rows)
+    supplied = {}
     if "first" in task.inputs:
-        options["first"] = [load_model(each, "first").members[0] for each in tasks]
-    if "finder" in task.calls:
-        options["finder"] = task.function("finder")
-    if "refiner" in task.calls:
-        options["refiner"] = partial(task.function("refiner"), steps=task.params["refine_steps"])
-    recipe = Recipe(**task.params["recipe"])
-    fits = task.function("method")(data, recipe, [each.seed for each in tasks], **options)
-    for each, fit in zip(tasks, fits, strict=True):
-        _save(each, fit)
+        supplied["first"] = stored.load_ensemble(task, "first").members[0]
+    if params["needs_shift"]:
+        supplied["unlabelled"] = stored.load_split(task, "train_shuffled")[0]
+    new_model = partial(stored.new_model, params, task.notes["inputs"], task.device, x=rows.x)
+    return train_as_planned(
+        task, new_model, rows, validation, schedule, Monitor(**watch), **supplied
+    )
 
 
-def _save(task: Task, fit: Fit) -> None:
-    save_file(fit.model.to_tensors(), task.folder / "model.safetensors")
-    if fit.snapshots:
-        weights = {str(step): weight.cpu().contiguous() for step, weight in fit.snapshots.items()}
+def _first_layer(model: nn.Module) -> Tensors:
+    return {"weight": next(each for each in model.parameters() if each.ndim > 1).flatten(1)}
+
+
+def _validation_score(rows: LabelledRows, trained: Trained) -> float:
+    """The worst group's accuracy, where the rows or the method have groups."""
+    groups = trained.selection_groups
+    if groups is None:
+        groups = torch.zeros_like(rows.y) if rows.attribute is None else rows.groups
+    counted = slice(None) if trained.selection_rows is None else trained.selection_rows
+    right = predictions(trained.model, rows) == rows.y
+    return float(worst_accuracy(right[counted].numpy(), groups[counted].numpy()))
+
+
+def _save(task: Task, found: list[Trained], rows: LabelledRows) -> None:
+    model, path = found[0].model, task.folder / "model.safetensors"
+    if not isinstance(model, Ensemble):
+        model = Ensemble([each.model for each in found])
+    if all(type(member) is Network for member in model.members):
+        save_file(model.to_tensors(), path)
+    else:
+        base = stored.new_model(task.params, task.notes["inputs"], task.device, task.seed)
+        path.write_bytes(model_bytes(model, base))
+        require_faithful(model.eval(), load_model(path, base), take(rows.x, torch.arange(2)))
+    if task.params.get("snapshots"):
+        weights = {str(step): each["weight"].cpu() for step, each in found[0].snapshots.items()}
         save_file(weights, task.folder / "snapshots.safetensors")
-    curves: list[dict[str, Any]] = []
-    for member, losses in fit.losses.items():
-        name = f"train_loss/member_{member}" if member else "train_loss"
-        curves += loss_curve(name, losses, _CURVE_POINTS)
-    task.save_table("curves", curves)
-    task.notes["description"] = fit.stopped
+    losses = torch.cat([each.losses for each in found])
+    task.save_table("curves", list(loss_curve("train_loss", losses, _CURVE_POINTS)))
+    task.metrics.update({f"chosen_{k}": v for k, v in found[0].settings.items() if len(found) == 1})
+    task.notes.update(description=" ".join(found[0].notes), picks=len(found) > 1)

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from biaslab.methods._registry import FINDERS
+from biaslab._registry import METHODS
 from biaslab.pipeline.plan.spec import Run, Trial
+from biaslab.studies.shared.choices import method_parts, metric_parts
 from biaslab.studies.simplicity.config import Setup, Simplicity
-from biaslab.studies.simplicity.setups import METHODS
+from biaslab.studies.simplicity.setups import REFERENCE
 
 STUDY_NAME = "simplicity"
 PACKAGE = "biaslab.studies.simplicity"
@@ -38,13 +39,14 @@ class Planner:
     study: Simplicity
     seeds: Sequence[int]
     device: str
+    metrics: Sequence[str]
 
     def evaluations(self, case: Case) -> Iterator[Run]:
         for seed in self.seeds:
             erm = self._train(case, "erm", seed)
             yield self._evaluate(case, erm, "weights")
             yield self._subspace(case, erm)
-            if case.experiment == "ifm":
+            if case.experiment == "ifm" and not case.setup.model:
                 yield self._evaluate(case, erm, "neurons", {"margin": case.settings["margin"]})
             for trained in [erm, *(self._train(case, m, seed, erm) for m in case.setup.methods)]:
                 yield from self._scores(case, trained)
@@ -52,28 +54,31 @@ class Planner:
     def _scores(self, case: Case, trained: Run) -> Iterator[Run]:
         kinds = None if case.images else {"gaussian"}
         corruptions = {} if case.sweep else self.study.corruptions.model_dump(include=kinds)
-        yield self._evaluate(case, trained, "accuracy", {"corruptions": corruptions})
+        yield self._accuracy(case, trained, corruptions)
         if case.experiment == "digits":
             yield self._evaluate(case, trained, "validation")
 
+    def _accuracy(self, case: Case, trained: Run, corruptions: Mapping[str, Any]) -> Run:
+        params, calls = metric_parts(self.metrics)
+        run = self._evaluate(case, trained, "accuracy", {"corruptions": corruptions, **params})
+        return replace(run, calls=calls)
+
     def _train(self, case: Case, name: str, seed: int, erm: Run | None = None) -> Run:
-        method, setup = METHODS[name], case.setup
+        method, setup = "erm" if name == REFERENCE else name, case.setup
         trial = Trial(case.experiment, name, case.settings, seed)
-        recipe = {
-            "regime": case.settings["regime"],
-            **setup.model_dump(include={"width", "learning_rate", "weight_decay", "steps"}),
-            **self.study.sgd.model_dump(),
+        network = {"regime": case.settings["regime"], **setup.model_dump(include={"width"})}
+        params, calls = method_parts(method, self._options(case, method))
+        params |= {
+            "model": setup.model_or("one_hidden_layer", **network),
             "centre": case.centre,
+            "training": self._training(setup),
+            "checkpoint_every": self.study.checkpoint_every,
+            "split": "train_shuffled" if name == REFERENCE else "train",
+            **setup.model_dump(include={"shuffled_share"}),
         }
-        params: dict[str, Any] = {
-            "recipe": recipe,
-            "options": self._options(case, name),
-            "split": method.split,
-        }
-        calls = {"method": method.function}
-        if name == "orthop":
-            calls |= FINDERS[setup.finder]
-            params |= self._refinement([setup.finder])
+        if name == "erm":
+            params["snapshots"] = 2 if case.sweep else self.study.snapshots
+        first = {"first": erm} if erm and METHODS[method].extends_erm else {}
         return Run(
             study=STUDY_NAME,
             stage="train",
@@ -81,45 +86,51 @@ class Planner:
             job=case.job,
             entry=f"{PACKAGE}.train:train",
             params=params,
-            inputs={"data": case.data, **({"first": erm} if erm and method.extends_erm else {})},
-            calls=calls,
+            inputs={"data": case.data, **first},
+            calls={**calls, **self.study.training.calls, "model": params["model"]["function"]},
             trial=trial,
             device=self.device,
             batched=True,
         )
 
-    def _options(self, case: Case, method: str) -> dict[str, Any]:
-        setup = case.setup
-        rank_rule = self.study.subspace.model_dump(include={"threshold", "max_rank"})
-        options = {
-            "erm": {"snapshots": 2 if case.sweep else self.study.snapshots},
-            "independent": {"members": setup.members},
-            "orthop": {
-                "members": setup.members,
-                "tolerance": setup.tolerance,
-                **(rank_rule if setup.rank == "auto" else {"rank": setup.rank}),
-            },
-            **self.study.methods.model_dump(),
+    def _training(self, setup: Setup) -> dict[str, Any]:
+        """A Schedule's fields. The decay of l2·‖θ‖² is twice l2."""
+        training = self.study.training
+        return {
+            **training.model_dump(),
+            **self.study.sgd.model_dump(
+                exclude=None if training.optimiser == "sgd" else {"momentum"}
+            ),
+            **setup.model_dump(include={"learning_rate", "steps"}),
+            "l2": setup.weight_decay / 2,
         }
-        return options.get(method, {})
+
+    def _options(self, case: Case, method: str) -> dict[str, Any]:
+        setup, rule = case.setup, self.study.subspace.model_dump(include={"threshold", "max_rank"})
+        if method != "orthop":
+            options = {"independent": {"members": setup.members}, **self.study.methods.model_dump()}
+            return options.get(method, {})
+        return {
+            **setup.model_dump(include={"members", "tolerance"}),
+            **(rule if setup.rank == "auto" else {"rank": setup.rank}),
+            **self._refinement(setup.finders[:1]),
+            "finder": setup.finders[0],
+        }
 
     def _refinement(self, finders: Sequence[str]) -> dict[str, int]:
-        refines = any("refiner" in FINDERS[name] for name in finders)
+        refines = any(name.startswith(("refined", "optimised")) for name in finders)
         return {"refine_steps": self.study.subspace.refine_steps} if refines else {}
 
     def _subspace(self, case: Case, erm: Run) -> Run:
-        finders = list(dict.fromkeys([case.setup.finder, *case.setup.other_finders]))
         params = {
             "rank": case.setup.rank,
-            "finders": finders,
+            "finders": case.setup.finders,
             **self.study.subspace.model_dump(exclude={"refine_steps"}),
-            **self._refinement(finders),
+            **self._refinement(case.setup.finders),
         }
         if case.sweep and case.setup.rank != "auto":
             params["max_rank"] = case.setup.rank
-        calls = {f"{name}/{role}": f for name in finders for role, f in FINDERS[name].items()}
-        run = self._evaluate(case, erm, "subspace", params)
-        return replace(run, calls={**run.calls, **calls})
+        return self._evaluate(case, erm, "subspace", params)
 
     def _evaluate(
         self, case: Case, trained: Run, kind: str, params: Mapping[str, Any] | None = None

@@ -2,11 +2,11 @@
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 
 from biaslab.metrics.saliency import input_saliency
 from biaslab.models.classifier import Classifier
 from biaslab.pipeline.task import Task
+from biaslab.studies.features.source import load_stage
 
 _EXAMPLES = 6
 
@@ -31,8 +31,4 @@ def saliency(task: Task) -> None:
 
 
 def last_stage(task: Task, model: Classifier) -> Classifier:
-    learner = task.inputs["model"]
-    model.load_state_dict(
-        load_file(learner.folder / f"{len(learner.notes['stages']) - 1}.safetensors")
-    )
-    return model.eval().requires_grad_(False)
+    return load_stage(task.inputs["model"], model).requires_grad_(False)

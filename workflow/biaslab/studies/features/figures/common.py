@@ -10,7 +10,6 @@ from biaslab.studies.features.labels import references
 
 COLOURS: dict[str, Any] = {
     "Random": GREY,
-    "Pretrained": GREY,
     "ERM": BLUE,
     "FeAT": ORANGE,
     "iFeAT": RED,

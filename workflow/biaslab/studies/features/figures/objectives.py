@@ -1,11 +1,12 @@
 """The objectives on each kind of frozen features, and the group methods."""
 
+from itertools import cycle
+
 import numpy as np
 
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
 from biaslab.report.style import (
-    BLUE,
     BROWN,
     PAGE_WIDTH,
     PINK,
@@ -34,21 +35,26 @@ _GROUP_METRICS = {
 
 def objectives(task: Task) -> None:
     facts, rule = labels.about(task), labels.main_rule(task)
-    names = labels.learner_names(facts)
-    scores = rows_where(labels.in_percent(task), metric="test_score", rule=rule, method=list(names))
+    names = labels.learner_names(task)
+    scores = rows_where(labels.in_percent(task), role="test", rule=rule, method=list(names))
     scores = scores[scores["objective"] != "dfr_s"]
-    shown = [name for name in labels.OBJECTIVES if name in set(scores["objective"])]
+    titles = labels.objective_names(task, scores)
+    shown = list(titles)
     figure, (axis,) = panels(height=3.1)
     figure.set_figwidth(PAGE_WIDTH)
-    learners = scores.groupby("method", sort=False)
-    shifts = 0.14 * (np.arange(learners.ngroups) - (learners.ngroups - 1) / 2)
-    for shift, marker, (method, rows) in zip(shifts, "os^Dv", learners, strict=False):
+    learners, spare = scores.groupby("method", sort=False), cycle([PURPLE, BROWN, PINK, SKY])
+    shifts = min(0.14, 0.7 / max(learners.ngroups, 1)) * (
+        np.arange(learners.ngroups) - (learners.ngroups - 1) / 2
+    )
+    for shift, marker, (method, rows) in zip(shifts, cycle("os^Dv<>PX"), learners, strict=False):
         values = rows.groupby("objective")["value"].agg(["mean", "min", "max"]).reindex(shown)
         x, name = np.arange(len(shown)) + shift, names[str(method)]
-        axis.vlines(x, values["min"], values["max"], color=common.COLOURS[name], linewidth=0.9)
-        axis.plot(x, values["mean"], marker, color=common.COLOURS[name], markersize=3.5, label=name)
+        colour = common.COLOURS["Random"] if method == "random" else common.COLOURS.get(name)
+        colour = colour or next(spare)
+        axis.vlines(x, values["min"], values["max"], color=colour, linewidth=0.9)
+        axis.plot(x, values["mean"], marker, color=colour, markersize=3.5, label=common.plain(name))
     common.draw_references(axis, facts)
-    axis.set_xticks(range(len(shown)), [labels.OBJECTIVES[name] for name in shown])
+    axis.set_xticks(range(len(shown)), [common.plain(title) for title in titles.values()])
     axis.set(xlabel="Objective of the head", ylabel=common.score_label(facts))
     legend(figure, 7)
     caption = (
@@ -67,13 +73,14 @@ def groups(task: Task) -> None:
     scores = scores.sort_values(
         "method", key=lambda names: names.map(needs).map(order.index), kind="stable"
     )
-    colours = {labels.GROUP_METHODS[name]: _LABEL_COLOURS[need] for name, need in needs.items()}
+    names = {name: common.plain(title) for name, title in labels.titles(task).items()}
+    colours = {names[name]: _LABEL_COLOURS[need] for name, need in needs.items()}
     metrics = [name for name in _GROUP_METRICS if name in set(scores["metric"])]
     figure, axes = panels(max(len(metrics), 1), height=1.1 + 0.19 * len(needs), sharey=True)
     for axis, metric in zip(axes, metrics, strict=False):
         rows = rows_where(scores, metric=metric)
-        named = rows.assign(method=rows["method"].map(labels.GROUP_METHODS))
-        bars(axis, named, "method", colours | {"ERM": BLUE})
+        named = rows.assign(method=rows["method"].map(names))
+        bars(axis, named, "method", colours)
         axis.set(xlabel=_GROUP_METRICS[metric], xlim=(0, 100))
     for need in [need for need in order if need in needs.values()]:
         label = f"Group labels: {labels.GROUP_LABELS[need]}"

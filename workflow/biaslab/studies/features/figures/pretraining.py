@@ -11,7 +11,7 @@ from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
 from biaslab.report.style import legend, lines, panels, ramp, save_figure
 from biaslab.studies.features import labels
-from biaslab.studies.features.figures.common import COLOURS, draw_references, score_label
+from biaslab.studies.features.figures.common import COLOURS, draw_references, plain, score_label
 
 _MOST_COLUMNS = 3
 
@@ -20,7 +20,7 @@ def erm_length(task: Task) -> None:
     facts, rule, scores = _chosen(task)
     erm = rows_where(scores, experiment="erm_length")
     feat = rows_where(scores, method="ifeat", objective=list(erm["objective"].unique()))
-    figure, cells = _by_objective(erm, facts)
+    figure, cells = _by_objective(task, erm)
     for axis, objective, rows in cells:
         lines(axis, rows.assign(method="ERM"), "pretraining_steps", "method", COLOURS)
         if not (values := rows_where(feat, objective=objective)["value"]).empty:
@@ -42,7 +42,7 @@ def rounds(task: Task) -> None:
     facts, rule, scores = _chosen(task)
     names = {value: f"Retention {value:g}" for value in sorted(scores["retention"].unique())}
     colours = dict(zip(names.values(), ramp("flare", len(names)), strict=True))
-    figure, cells = _by_objective(scores, facts)
+    figure, cells = _by_objective(task, scores)
     for axis, _, rows in cells:
         lines(axis, rows.assign(line=rows["retention"].map(names)), "round", "line", colours)
         axis.set(xlabel="Round of iFeAT", xticks=sorted(rows["round"].unique()))
@@ -60,13 +60,14 @@ def _chosen(task: Task) -> tuple[Mapping[str, Any], str, pd.DataFrame]:
     return (
         labels.about(task),
         rule,
-        rows_where(labels.in_percent(task), metric="test_score", rule=rule),
+        rows_where(labels.in_percent(task), role="test", rule=rule),
     )
 
 
 def _by_objective(
-    scores: pd.DataFrame, facts: Mapping[str, Any]
+    task: Task, scores: pd.DataFrame
 ) -> tuple[Figure, Iterator[tuple[Axes, str, pd.DataFrame]]]:
+    facts, titles = labels.about(task), labels.titles(task)
     groups = list(scores.groupby("objective", sort=False))
     columns = max(1, min(len(groups), _MOST_COLUMNS))
     rows = max(1, -(-len(groups) // columns))
@@ -79,6 +80,6 @@ def _by_objective(
             yield axis, str(name), own
             draw_references(axis, facts)
             label = "" if index % columns else score_label(facts)
-            axis.set(title=labels.OBJECTIVES[str(name)], ylabel=label)
+            axis.set(title=plain(titles[str(name)]), ylabel=label)
 
     return figure, cells()

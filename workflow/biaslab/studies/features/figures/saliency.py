@@ -11,7 +11,8 @@ from biaslab.report.scores import gather, rows_where, values_where
 from biaslab.report.style import PAGE_WIDTH, panels, save_figure
 from biaslab.report.tables import mean_and_spread
 from biaslab.studies.features.figures.common import plain
-from biaslab.studies.features.labels import LEARNERS
+
+LEARNERS = {"erm": "ERM", "ifeat": "iFeAT"}
 
 _MEANS = {"shape": "Shape", "colour": "Colour"}
 

@@ -13,7 +13,7 @@ _SCORE = "Score"
 
 def cost(task: Task) -> None:
     facts, scores, rows = labels.about(task), labels.in_percent(task), []
-    names, rules = labels.learner_names(facts), {}
+    names, rules = labels.learner_names(task), {}
     for notes in labels.evaluations(task):
         rules[notes["experiment"]] = notes["main_rule"]
     group_methods = [notes["method"] for notes in labels.evaluations(task, "groups")]
@@ -24,11 +24,11 @@ def cost(task: Task) -> None:
         rule = rules.get(experiment)
         chosen = rows_where(scores, experiment=experiment, method=method, rule=rule)
         if entry == "group_method":
-            name, part = labels.GROUP_METHODS[str(method)], "Group method, whole grid"
+            name, part = labels.titles(task)[str(method)], "Group method, whole grid"
             score = cell(chosen, metric="worst_group_accuracy")
         elif entry == "features":
             name, part = names[str(method)], "Pre-training"
-            score = cell(chosen, metric="test_score", objective="own_head")
+            score = cell(chosen, role="test", objective="own_head")
         else:
             kind = "frozen head" if entry == "heads" else "unfrozen objective"
             name, part = names[str(method)], f"Then {counted(int(own['heads'].max()), kind)}"
@@ -65,6 +65,6 @@ def _spent(task: Task, methods: list[str]) -> pd.DataFrame:
 def _best_objective(scores: pd.DataFrame) -> pd.DataFrame:
     """DFR was fitted on the validation rows, so they cannot compare it with the others."""
     fair = scores[~scores["objective"].isin(["own_head", "dfr", "dfr_s"])]
-    ranked = rows_where(fair, metric="validation_score").sort_values("value", kind="stable")
+    ranked = rows_where(fair, role="validation").sort_values("value", kind="stable")
     best = ranked.drop_duplicates("seed", keep="last")[["seed", "objective"]]
-    return rows_where(fair, metric="test_score").merge(best)
+    return rows_where(fair, role="test").merge(best)

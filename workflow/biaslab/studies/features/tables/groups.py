@@ -21,9 +21,10 @@ _COLUMNS = {
 
 def groups(task: Task) -> None:
     facts, scores = labels.about(task), labels.in_percent(task)
+    names = labels.titles(task)
     needs = {each["method"]: each["group_labels"] for each in labels.evaluations(task)}
     rows: list[Row] = [
-        {_FIRST: labels.GROUP_METHODS[method], "Group labels": labels.GROUP_LABELS[need]}
+        {_FIRST: names[method], "Group labels": labels.GROUP_LABELS[need]}
         | {
             column: cell(scores, method=method, rule=rule, metric=metric)
             for column, (rule, metric) in _COLUMNS.items()
@@ -43,12 +44,13 @@ def groups(task: Task) -> None:
 def each_group(task: Task) -> None:
     facts, scores = labels.about(task), rows_where(labels.in_percent(task), rule="worst_group")
     seed, rows, cut = labels.evaluations(task)[0]["seed"], [], False
+    names = labels.titles(task)
     measured = rows_where(scores, seed=seed, metric=[f"group_{part}" for part in _PARTS])
     for method, own in measured.groupby("method", sort=False):
         table = own.pivot_table("value", "group", "metric", sort=False)
         cut |= len(table) > _MOST_GROUPS
         shown = table.nsmallest(_MOST_GROUPS, "group_accuracy") if cut else table
-        name = labels.GROUP_METHODS[str(method)]
+        name = names[str(method)]
         rows += [{_FIRST: name, "Group": group, **_cells(row)} for group, row in shown.iterrows()]
     rows += reference_rows(_FIRST, {"Accuracy": facts})
     caption = (

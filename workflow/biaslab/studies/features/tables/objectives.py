@@ -1,7 +1,6 @@
 """Features by objective: under the main rule, under every rule, and across data sets."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -17,10 +16,10 @@ _PROBE = " DFR-s predicts the spurious attribute, so it shows what the features 
 def objectives(task: Task) -> None:
     facts, rule = labels.about(task), labels.main_rule(task)
     scores = rows_where(_test_scores(task), rule=rule)
-    first, columns = f"Objective (by {labels.RULES[rule]})", dict(_by_features(scores, facts))
+    first, columns = f"Objective (by {labels.RULES[rule]})", dict(_by_features(task, scores))
     rows: list[Row] = [
         {first: title, **{column: cell(own, objective=name) for column, own in columns.items()}}
-        for name, title in _objectives(scores).items()
+        for name, title in labels.objective_names(task, scores).items()
     ]
     rows += reference_rows(first, dict.fromkeys(columns, facts))
     caption = (
@@ -29,7 +28,7 @@ def objectives(task: Task) -> None:
     )
     if not (grey := rows_where(scores, method="colour_blind")).empty:
         caption += f" The same network trained on grey digits reaches {cell(grey)}."
-    save_rows(task, rows, 1, caption + _PROBE * ("dfr_s" in _objectives(scores)))
+    save_rows(task, rows, 1, caption + _PROBE * ("dfr_s" in labels.objective_names(task, scores)))
 
 
 def selection(task: Task) -> None:
@@ -43,8 +42,8 @@ def selection(task: Task) -> None:
     rows: list[Row] = [
         {"Features": features, "Objective": title}
         | {column: cell(own, objective=name, rule=rule) for column, rule in rules.items()}
-        for features, own in _by_features(scores, facts)
-        for name, title in _objectives(own).items()
+        for features, own in _by_features(task, scores)
+        for name, title in labels.objective_names(task, own).items()
     ]
     rows += reference_rows("Features", dict.fromkeys(rules, facts))
     caption = (
@@ -70,30 +69,30 @@ def by_data(task: Task) -> None:
     rows: list[Row] = [
         {first: features, "Objective": title}
         | {column: cell(own, objective=name, data=data) for column, data in columns.items()}
-        for features, own in _by_features(scores, next(iter(sets.values()))["about"])
-        for name, title in _objectives(own).items()
+        for features, own in _by_features(task, scores)
+        for name, title in labels.objective_names(task, own).items()
     ]
     rows += reference_rows(first, {column: sets[data]["about"] for column, data in columns.items()})
     caption = (
-        f"Each data set's official test metric {_SPREAD}, chosen on its official validation split. "
+        f"Each data set's own metric on its test rows {_SPREAD}, chosen on its validation rows. "
         "Features are frozen unless they say otherwise."
     )
-    save_rows(task, rows, 2, caption + _PROBE * ("dfr_s" in _objectives(scores)))
+    save_rows(task, rows, 2, caption + _PROBE * ("dfr_s" in labels.objective_names(task, scores)))
 
 
 def _test_scores(task: Task) -> pd.DataFrame:
-    return rows_where(labels.in_percent(task), metric="test_score")
+    return rows_where(labels.in_percent(task), role="test")
 
 
-def _by_features(
-    scores: pd.DataFrame, facts: Mapping[str, Any]
-) -> Iterator[tuple[str, pd.DataFrame]]:
+def _by_features(task: Task, scores: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """What the learner `random` leaves differs between data sets, and so does its name."""
+    untrained: dict[str, set[str]] = {}
+    for each in labels.evaluations(task):
+        name = each["about"].get("untrained", "Random")
+        untrained.setdefault(name, set()).add(each["settings"]["data"])
     for experiment, suffix in (("frozen", ""), ("unfrozen", ", unfrozen")):
-        for method, name in labels.learner_names(facts).items():
-            if not (own := rows_where(scores, experiment=experiment, method=method)).empty:
-                yield name + suffix, own
-
-
-def _objectives(scores: pd.DataFrame) -> dict[str, str]:
-    present = set(scores["objective"])
-    return {name: title for name, title in labels.OBJECTIVES.items() if name in present}
+        for method, title in labels.learner_names(task).items():
+            rows = rows_where(scores, experiment=experiment, method=method)
+            for name, data in (untrained if method == "random" else {title: set()}).items():
+                if not (own := rows_where(rows, data=list(data)) if data else rows).empty:
+                    yield name + suffix, own

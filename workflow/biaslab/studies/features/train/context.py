@@ -1,26 +1,20 @@
-"""What every training run of this study sets up, records and stores."""
+"""What every training run of this study sets up and records."""
 
 import time
-from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
 
-from biaslab._errors import UserError
-from biaslab.methods._sparse_inputs import pack_if_sparse
-from biaslab.methods.training.inference import apply_in_batches
-from biaslab.methods.training.schedule import Monitor, Schedule, Tensors, Trained
-from biaslab.models._logits import predict
+from biaslab.methods.training.schedule import Monitor, Schedule, Trained
+from biaslab.models._sparse import pack_if_sparse
 from biaslab.models.classifier import Classifier
 from biaslab.pipeline.runner.resume import resume_folder
 from biaslab.pipeline.task import Task
-from biaslab.studies.features.candidates import save_candidates
-from biaslab.studies.features.source import Source, held_out_splits, split_sizes, validation_splits
-from biaslab.studies.features.train.checkpoints import Checkpoints, RowCounter
+from biaslab.studies.features.source import DataSource, load_stage
+from biaslab.studies.features.splits import held_out_splits, split_sizes, validation_splits
+from biaslab.studies.shared.checkpoints import Checkpoints, RowCounter
 from biaslab.studies.shared.curves import loss_curve
+from biaslab.studies.shared.training import make_schedule, train_as_planned
 
 _CURVE_POINTS = 10
 _SECONDS_BETWEEN_REPORTS = 20
@@ -32,40 +26,34 @@ torch.optim.SGD([torch.zeros(1)]).step()
 class Context:
     """`rows` are the training rows, and `inputs` has those of each held-out split."""
 
-    def __init__(self, task: Task, source: Source | None = None) -> None:
+    def __init__(self, task: Task) -> None:
         self.task = task
-        self.source: Source = source or task.function("source")(task)
+        self.source: DataSource = task.function("source")(task)
         splits = split_sizes(task)
         self.validation, self.held_out = validation_splits(splits), held_out_splits(splits)
         self.rows = self.source.rows("train")
         self.inputs = {split: self.source.inputs(split) for split in self.held_out}
         self._counter, self._reported = RowCounter(), time.monotonic()
-        self._settings: list[dict[str, Any]] = []
-        self._predictions: list[np.ndarray] = []
         self._curves: list[dict[str, Any]] = []
         self._notes: list[str] = []
         self._refusals: dict[str, str] = {}
-
-    def model(self, seed: int | None = None) -> Classifier:
-        model = self.source.model(self.task.seed if seed is None else seed)
-        model.featurizer.register_forward_hook(self._counter.hook)
+        self.base = self.model(task.seed)
         for x in (self.rows.x, *self.inputs.values()):
-            pack_if_sparse(model, x)
+            pack_if_sparse(self.base, x)
+
+    def model(self, seed: int) -> Classifier:
+        model = self.source.model(seed)
+        model.featurizer.register_forward_hook(self._counter.hook)
         return model
 
     def stage(self, index: int) -> Classifier:
         """A stage of the feature learner that this run starts from."""
-        model = self.model()
-        model.load_state_dict(load_file(self.task.inputs["start"].folder / f"{index}.safetensors"))
-        return model.eval()
+        return load_stage(self.task.inputs["start"], self.base, index)
 
-    def schedule(self, steps: int, **changes: Any) -> Schedule:
-        options = {**self.task.params["training"], **changes}
-        mixed = options.pop("mixed_precision") and self.task.device == "cuda"
-        try:
-            return Schedule(steps=steps, mixed_precision=mixed, **options)
-        except ValueError as error:
-            raise UserError(f"features.training: {error}") from None
+    def schedule(self, steps: int) -> Schedule:
+        options = dict(self.task.params["training"])
+        options["mixed_precision"] &= self.task.device == "cuda"
+        return make_schedule("features.training", steps=steps, **options)
 
     def monitor(self, part: str = "", **options: Any) -> Monitor:
         """`part` tells apart calls of one run whose phases have the same names."""
@@ -74,42 +62,23 @@ class Context:
             options |= {"checkpoints": checkpoints, "checkpoint_every": every}
         return Monitor(progress=self._report, **options)
 
-    def predict(self, model: nn.Module) -> Tensor:
-        """Class numbers for all held-out splits in a row."""
-        inputs = self.inputs.values()
-        return torch.cat([predict(apply_in_batches(model, x)) for x in inputs]).to(torch.int16)
+    def train(self, monitor: Monitor) -> list[Trained]:
+        """With the run's method. Its shifted inputs are those of the last validation split."""
+        validation = self.source.rows(self.held_out[0])
+        schedule = self.schedule(self.task.params["steps"])
+        given = (self.task, self.model, self.rows, validation, schedule, monitor)
+        return train_as_planned(*given, unlabelled=self.inputs[self.held_out[-2]])
 
-    def observe(self, model: Classifier) -> Tensors:
-        return {"predictions": self.predict(model)}
-
-    def add(self, settings: Mapping[str, Any], predictions: Tensor) -> None:
-        self._settings.append(dict(settings))
-        self._predictions.append(predictions.cpu().numpy())
-
-    def add_snapshots(self, trained: Trained, name: str, **settings: Any) -> None:
-        """A candidate per snapshot that `observe` took. The last step's weights are kept."""
-        settings |= {**trained.settings, "diverged": trained.diverged}
-        snapshots = trained.snapshots or {len(trained.losses): self.observe(trained.model)}
-        for step, snapshot in snapshots.items():
-            self.add(settings | {"step": step}, snapshot["predictions"])
-        self.keep(trained, name)
-
-    def keep(self, trained: Trained, name: str) -> None:
-        """Store its weights, its loss curve and its notes."""
-        self.save(trained.model.state_dict(), name)
+    def note(self, trained: Trained, name: str) -> None:
+        """Keep its loss curve and its notes."""
         self._notes += trained.notes
         self._curves += loss_curve(f"train_loss/{name}", trained.losses, _CURVE_POINTS)
-
-    def save(self, tensors: Tensors, name: str) -> None:
-        copies = {key: value.to("cpu", copy=True).contiguous() for key, value in tensors.items()}
-        save_file(copies, self.task.folder / f"{name}.safetensors")
 
     def refuse(self, name: str, reason: Exception) -> None:
         self._refusals[name] = str(reason)
 
     def finish(self) -> None:
         task, notes = self.task, list(dict.fromkeys(self._notes))
-        save_candidates(task, self._settings, self._predictions)
         if self._curves:
             task.save_table("curves", self._curves)
         task.notes.update(

@@ -1,29 +1,39 @@
-"""Learn features. Each learner gives stages, whose `settings` tell them apart."""
+"""Learn features with any method. Its candidates are the stages, told apart by their `settings`."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 
 from biaslab._errors import UserError
-from biaslab.methods.features.bonsai import train_bonsai
-from biaslab.methods.features.feat import train_feat, train_ifeat
-from biaslab.methods.objectives.objective import train_objective
 from biaslab.methods.training.rows import NotApplicable
-from biaslab.methods.training.schedule import Schedule, Trained
+from biaslab.methods.training.schedule import Trained
+from biaslab.models._storage import model_bytes
+from biaslab.models.classifier import Classifier
+from biaslab.models.ensemble import Ensemble
 from biaslab.pipeline.task import Task
 from biaslab.studies.features.train.context import Context
 
 
 def features(task: Task) -> None:
-    context = Context(task)
-    try:
-        stages: list[Trained] = task.function("learner")(context, **task.params["options"])
-    except NotApplicable as reason:
-        raise UserError(f"features.training: {reason}") from None
+    context, lengths = Context(task), task.params.get("lengths")
+    stages = [Trained(context.base, torch.zeros(0))]
+    if "method" in task.calls:
+        try:
+            stages = context.train(context.monitor(snapshots=lengths or ()))
+        except NotApplicable as reason:
+            raise UserError(f"features: this method cannot learn features here. {reason}") from None
+    if lengths:
+        stages = _at_each(lengths, stages[0])
     for index, stage in enumerate(stages):
-        context.keep(stage, str(index))
+        model = stage.model.joined() if isinstance(stage.model, Ensemble) else stage.model
+        if not isinstance(model, Classifier):
+            raise UserError(
+                f"A feature learner must give a Classifier, not a {type(model).__name__}. "
+                "Name this method under features.groups.methods instead."
+            )
+        (task.folder / f"{index}.safetensors").write_bytes(model_bytes(model, context.base))
+        context.note(stage, str(index))
     task.notes["stages"] = [
         {"settings": stage.settings, "facts": stage.facts, "diverged": stage.diverged}
         for stage in stages
@@ -32,38 +42,10 @@ def features(task: Task) -> None:
     task.metrics["epochs"] = task.notes["epochs"]
 
 
-def random(context: Context) -> list[Trained]:
-    return [Trained(context.model(), torch.zeros(0))]
-
-
-def erm(context: Context, steps: Sequence[int]) -> list[Trained]:
-    schedule, monitor = context.schedule(max(steps)), context.monitor(snapshots=steps)
-    whole = train_objective(
-        context.model(), context.rows, schedule, seed=context.task.seed, monitor=monitor
-    )
+def _at_each(lengths: Sequence[int], whole: Trained) -> list[Trained]:
     stages = []
-    for step, weights in whole.snapshots.items():
+    for step in lengths:
         model = copy.deepcopy(whole.model)
-        model.load_state_dict(weights)
+        model.load_state_dict(whole.snapshots[step])
         stages.append(Trained(model, whole.losses[:step], settings={"pretraining_steps": step}))
     return stages
-
-
-def feat(context: Context, **options: Any) -> list[Trained]:
-    return _learn(train_feat, context, context.schedule(1), options)
-
-
-def ifeat(context: Context, **options: Any) -> list[Trained]:
-    return _learn(train_ifeat, context, context.schedule(1), options)
-
-
-def bonsai(context: Context, rounds: Sequence[int], steps: int, **training: Any) -> list[Trained]:
-    options = {"rounds": rounds, "new_featurizer": lambda seed: context.model(seed).featurizer}
-    return [_learn(train_bonsai, context, context.schedule(steps, **training), options)]
-
-
-def _learn(
-    method: Callable[..., Any], context: Context, schedule: Schedule, options: Mapping[str, Any]
-) -> Any:
-    seed, monitor = context.task.seed, context.monitor()
-    return method(context.model(), context.rows, schedule, **options, seed=seed, monitor=monitor)

@@ -22,6 +22,15 @@ def open_features(
     return StoredRows(shards, task.device)
 
 
+def feature_shape(task: Task) -> tuple[int, ...]:
+    """Of a training row before it was flattened. With no backbone, the features are pixels."""
+    width, image = open_features(task, "train").shape[1], task.inputs["data"].notes["image_shape"]
+    extracted = task.inputs[f"{features_role('train', 0, False)}0"].record["spec"]["params"]
+    if extracted.get("backbone") or not image:
+        return (width,)
+    return (width // (image[0] * image[1]), *image)
+
+
 def open_backbone(task: Task) -> Backbone:
     """A new copy on the task's device, from the fields that `backbone_parts` gave."""
     folder = task.params.get("backbone_folder") or task.inputs["backbone"].folder

@@ -26,15 +26,21 @@ class CorpusFacts:
     kind: str
     metric: str
     title: str
+    has_groups: bool
+    has_environments: bool
 
 
 def corpus_facts(config: Config, name: str) -> CorpusFacts:
     settings = _settings(config, name)
     if settings.form != "source":
         metric = settings.metric or ("worst_group_accuracy" if settings.group else "accuracy")
-        return CorpusFacts("text" if settings.text else "image", metric, settings.title or name)
+        known = (bool(settings.group), bool(settings.environment))
+        return CorpusFacts(
+            "text" if settings.text else "image", metric, settings.title or name, *known
+        )
     source = SOURCES[settings.source or name]
-    return CorpusFacts(source.kind, source.metric, settings.title or source.title)
+    known = (source.has_groups, source.has_groups)
+    return CorpusFacts(source.kind, source.metric, settings.title or source.title, *known)
 
 
 def corpus_run(config: Config, name: str, *, rows: int | None = None) -> Run:

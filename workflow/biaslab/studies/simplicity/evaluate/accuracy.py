@@ -1,7 +1,8 @@
 """Score a model and each of its members on clean, corrupted and shuffled test rows.
 
 The `predictor` column is `model` (the kept members' mean logit), `member_<i>`, or `picked`: the
-kept member that does best on validation rows whose simple features are shuffled.
+kept member that does best on validation rows whose simple features are shuffled. `answer` marks the
+one that the method would deliver.
 """
 
 from collections.abc import Iterator
@@ -10,22 +11,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from biaslab._groups import worst_accuracy
 from biaslab.metrics.diversity import logit_correlation, mistake_diversity
 from biaslab.models import _logits
 from biaslab.models._rows import Rows, map_rows
 from biaslab.models.ensemble import Ensemble
 from biaslab.pipeline.task import Task
+from biaslab.studies.shared.measuring import metric_rows
 from biaslab.studies.simplicity.evaluate.inputs import Damage, scored_inputs
-from biaslab.studies.simplicity.stored import has_shuffled, load_model, load_split
+from biaslab.studies.simplicity.stored import has_shuffled, load_ensemble, load_split
 
 Row = dict[str, Any]
 
 
 def accuracy(task: Task) -> None:
-    model = load_model(task)
+    model = load_ensemble(task)
     _, y = load_split(task, "test")
     picked = _pick(task, model)
-    rows = []
+    answer, rows = "picked" if task.inputs["model"].notes["picks"] else "model", []
     for corruption, level, inputs, damage in scored_inputs(task):
         members = _member_logits(model, inputs, damage() if damage else None)
         logits = {"model": torch.stack(members[: model.kept]).mean(0)}
@@ -35,15 +38,27 @@ def accuracy(task: Task) -> None:
             logits["picked"] = members[picked]
         for predictor, each in logits.items():
             labels = {"predictor": predictor, "corruption": corruption, "level": level}
+            labels["answer"] = predictor == answer
             rows.append({"metric": "accuracy", "value": _logits.accuracy(each, y), **labels})
         if corruption == "none":
+            labels = {"predictor": answer, "corruption": corruption, "answer": True}
+            rows += [row | labels for row in _other_metrics(task, logits[answer], y)]
             rows += _diversity(members, y)
     if len(model.members) > 1:
         rows.append({"metric": "members_kept", "value": model.kept})
     if picked is not None:
         rows.append({"metric": "picked_member", "value": picked})
     task.save_table("scores", rows)
+    task.notes["answer"] = picked if answer == "picked" else None
     task.metrics.update(_headlines(rows))
+
+
+def _other_metrics(task: Task, logits: Tensor, y: Tensor) -> Iterator[Row]:
+    groups = task.function("groups")(task) if "groups" in task.calls else None
+    if groups is not None:
+        right = (_logits.predict(logits) == y).cpu().numpy()
+        yield {"metric": "worst_group_accuracy", "value": float(worst_accuracy(right, groups))}
+    yield from metric_rows(task, y.cpu().numpy(), logits.cpu().numpy(), groups)
 
 
 def _pick(task: Task, model: Ensemble) -> int | None:
@@ -57,7 +72,7 @@ def _pick(task: Task, model: Ensemble) -> int | None:
 def _member_logits(model: Ensemble, inputs: Rows, damage: Damage | None) -> list[Tensor]:
     def logits(rows: Tensor) -> Tensor:
         rows = damage(rows) if damage else rows
-        return torch.stack([member(rows) for member in model.members], 1)
+        return torch.stack([member(rows).reshape(len(rows), -1) for member in model.members], 1)
 
     return [each.contiguous() for each in map_rows(logits, inputs).unbind(1)]
 
@@ -86,7 +101,7 @@ def _headlines(rows: list[Row]) -> Iterator[tuple[str, float]]:
             if predictor == "model" or (predictor, corruption) == ("picked", "shuffled"):
                 suffix = "" if predictor == "model" else "_picked"
                 yield f"shifted/{corruption}{level}{suffix}", row["value"]
-        elif predictor == "model":
+        elif row.get("answer", predictor == "model"):
             yield row["metric"], row["value"]
         elif predictor == "member_1" and not row["metric"].endswith("_errors"):
             yield f"second_member/{row['metric']}", row["value"]

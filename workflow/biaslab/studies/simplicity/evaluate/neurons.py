@@ -6,11 +6,11 @@ For γ ≥ 1 that network has b / |w₁| = 1/γ and a normalised margin of √(1
 import math
 
 from biaslab.pipeline.task import Task
-from biaslab.studies.simplicity.stored import load_arrays, load_model, load_planted
+from biaslab.studies.simplicity.stored import load_arrays, load_ensemble, load_planted
 
 
 def neurons(task: Task) -> None:
-    network, planted = load_model(task).members[0], load_planted(task)
+    network, planted = load_ensemble(task).members[0], load_planted(task)
     assert network.readout is not None and planted is not None
     x, y = load_arrays(task, "train")
     along = (network.weight @ planted)[:, 0]

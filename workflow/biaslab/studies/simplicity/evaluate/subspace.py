@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from biaslab.methods.subspaces.finders import FINDERS
 from biaslab.methods.subspaces.rank import choose_rank, rank_curve
 from biaslab.metrics.mixing import ConstantModelError, MixingMetrics, mixing_metrics
 from biaslab.metrics.separability import linear_separability
 from biaslab.models._logits import accuracy
-from biaslab.models._projection import project, remove
 from biaslab.models._random import generator
 from biaslab.models._rows import lookup, map_rows
-from biaslab.models.network import Network
+from biaslab.models.projection import Projection, project, remove
 from biaslab.pipeline.task import Task
-from biaslab.studies.simplicity.stored import load_model, load_planted, load_split
+from biaslab.studies.simplicity.stored import load_ensemble, load_planted, load_split
 
 _MIXING = [field.name for field in fields(MixingMetrics) if field.name.startswith("p_")]
 _HEADLINES = ["p_lc", "p_perp_lc", "p_pc", "p_perp_pc", "p_pc_ceiling", "rank_by_rule"]
@@ -30,21 +30,22 @@ _LINEAR_ROWS = 20_000
 
 
 def subspace(task: Task) -> None:
-    network, main = load_model(task).members[0], task.params["finders"][0]
+    network, main = load_ensemble(task).members[0], task.params["finders"][0]
     rank = task.params["rank"]
     rows: list[dict[str, Any]] = []
-    found: dict[str, tuple[Tensor, list[float]]] = {}
+    found: dict[object, tuple[Tensor, list[float]]] = {}
     for name in task.params["finders"]:
-        function = task.calls[f"{name}/finder"]
+        function, refiner = FINDERS[name]
         if function not in found:
-            found[function] = _directions(task, network, name)
+            found[function] = _directions(task, network, function)
         directions, curve = found[function]
         by_rule = choose_rank(curve, task.params["threshold"])
         if rank == "auto":  # The main finder comes first, and the others are held to its rank.
             rank = by_rule or len(curve)
         basis, labels = directions[:, :rank], {"finder": name, "main_finder": name == main}
-        if f"{name}/refiner" in task.calls:
-            basis = _refine(task, network, name, basis)
+        if refiner:
+            (x, y), steps = load_split(task, "train"), task.params["refine_steps"]
+            basis = refiner(network, x, basis, y=y, seed=task.seed, steps=steps)
         else:
             # A refined basis is for one rank only, so the curve belongs to its starting point.
             for k, value in enumerate(curve, 1):
@@ -60,10 +61,11 @@ def subspace(task: Task) -> None:
     task.save_table("scores", rows)
 
 
-def _directions(task: Task, network: Network, name: str) -> tuple[Tensor, list[float]]:
+def _directions(
+    task: Task, network: nn.Module, finder: Callable[..., Tensor]
+) -> tuple[Tensor, list[float]]:
     rank, max_rank = task.params["rank"], task.params["max_rank"]
     count = max_rank if rank == "auto" else max(rank, max_rank)
-    finder = task.function(f"{name}/finder")
     directions = finder(network, load_split(task, "train")[0], count, seed=task.seed)
     curve = rank_curve(
         network, load_split(task, "val")[0], directions[:, :max_rank], seed=task.seed
@@ -71,13 +73,7 @@ def _directions(task: Task, network: Network, name: str) -> tuple[Tensor, list[f
     return directions, curve
 
 
-def _refine(task: Task, network: Network, name: str, basis: Tensor) -> Tensor:
-    x, y = load_split(task, "train")
-    refiner = task.function(f"{name}/refiner")
-    return refiner(network, x, basis, y=y, seed=task.seed, steps=task.params["refine_steps"])
-
-
-def _measure(task: Task, network: Network, basis: Tensor) -> dict[str, float]:
+def _measure(task: Task, network: nn.Module, basis: Tensor) -> dict[str, float]:
     x, y = load_split(task, "test")
     try:
         result = mixing_metrics(network, x, basis, y=y, seed=task.seed, pairs=task.params["pairs"])
@@ -95,9 +91,10 @@ def _measure(task: Task, network: Network, basis: Tensor) -> dict[str, float]:
     return values
 
 
-def _after_projection(task: Task, network: Network, basis: Tensor) -> dict[str, float]:
+def _after_projection(task: Task, network: nn.Module, basis: Tensor) -> dict[str, float]:
     (train_x, train_y), (x, y) = load_split(task, "train"), load_split(task, "test")
-    centre = 0 if network.centre is None else network.centre
+    centres = (part.centre for part in network.modules() if isinstance(part, Projection))
+    centre = next((each for each in centres if each is not None), 0)
 
     def accuracy_on(part: Callable[[Tensor, Tensor], Tensor]) -> float:
         return accuracy(map_rows(lambda rows: network(centre + part(rows - centre, basis)), x), y)

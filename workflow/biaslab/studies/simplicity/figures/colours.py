@@ -15,16 +15,26 @@ from biaslab.report.style import (
     SKY,
     YELLOW,
 )
-from biaslab.studies.simplicity.labels import FINDERS, METHODS, REGIMES
+from biaslab.studies.simplicity.labels import FINDERS, REGIMES
 
-_METHODS = [BLUE, RED, SKY, GREEN, BROWN, PURPLE, ORANGE, PINK, GREY]
+_METHODS = {
+    "ERM": BLUE,
+    "OrthoP": RED,
+    "Independent": SKY,
+    "Spectral decoupling": GREEN,
+    "More weight decay": BROWN,
+    "Noise augmentation": PURPLE,
+    "D-BAT": ORANGE,
+    "DivDis": PINK,
+    "Trained on shuffled": GREY,
+}
 _FINDERS = [BLUE, ORANGE, GREEN, RED, BROWN, PURPLE, GREY, SKY]
 
 # Keyed by the name shown. A method that is not listed is drawn in yellow.
 COLOURS: dict[str, Any] = defaultdict(
     lambda: YELLOW,
     {
-        **dict(zip(METHODS.values(), _METHODS, strict=False)),
+        **_METHODS,
         **dict(zip(FINDERS.values(), _FINDERS, strict=False)),
         **dict(zip(REGIMES.values(), [BLUE, ORANGE, GREY], strict=True)),
     },

@@ -4,7 +4,7 @@ from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import bars, panels, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
-from biaslab.studies.simplicity.labels import METHODS, named
+from biaslab.studies.simplicity.labels import method_titles, named
 
 _TITLES = {
     "mistake_diversity": "Mistake diversity (%)",
@@ -15,7 +15,7 @@ _TITLES = {
 def diversity(task: Task) -> None:
     scores = rows_where(gather(task), metric=list(_TITLES), regime=["rich", "lazy"])
     scores = rows_where(scores, predictor="member_1")
-    methods = named(scores["method"], METHODS)
+    methods = named(scores["method"], method_titles(task))
     names = [
         f"{method}, {regime}" for method, regime in zip(methods, scores["regime"], strict=True)
     ]

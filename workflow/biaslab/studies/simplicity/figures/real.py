@@ -7,7 +7,7 @@ from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import legend, lines, panels, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
 from biaslab.studies.simplicity.figures.shuffled import method_bars
-from biaslab.studies.simplicity.labels import METHODS, REGIMES, answers, named
+from biaslab.studies.simplicity.labels import REGIMES, answers, method_titles, named
 
 _NOISES = {"gaussian": "Noise σ / s on the network's input", "image_noise": "Noise σ on images"}
 
@@ -36,7 +36,9 @@ def robustness(task: Task) -> None:
         own = rows_where(scores, regime=regime)
         clean = rows_where(own, corruption="none").assign(level=0.0)
         both = pd.concat([clean, rows_where(own, corruption=kind)])
-        shown = both.assign(method=named(both["method"], METHODS), value=100 * both["value"])
+        shown = both.assign(
+            method=named(both["method"], method_titles(task)), value=100 * both["value"]
+        )
         lines(axis, shown, "level", "method", COLOURS, wide_first=True)
         axis.set(xlabel=_NOISES[kind], ylabel="Test accuracy (%)", title=REGIMES[regime])
     legend(figure, 2 * columns)
@@ -54,7 +56,7 @@ def shuffled(task: Task) -> None:
     regimes = scores.groupby("regime", sort=False)
     figure, axes = panels(regimes.ngroups, height=2.2)
     for axis, (regime, rows) in zip(axes, regimes, strict=True):
-        method_bars(axis, rows)
+        method_bars(task, axis, rows)
         axis.set(xlabel="Accuracy, easy half shuffled (%)", title=REGIMES[str(regime)])
     caption = (
         f"{_title(task)} with its easy half shuffled across test rows, so that only the hard "

@@ -8,7 +8,7 @@ from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import THEORY, bars, lines, panels, save_figure
 from biaslab.studies.simplicity.figures.colours import COLOURS
-from biaslab.studies.simplicity.labels import DATA, METHODS, answers, named
+from biaslab.studies.simplicity.labels import DATA, answers, method_titles, named
 
 
 def slabs_shuffled(task: Task) -> None:
@@ -16,7 +16,7 @@ def slabs_shuffled(task: Task) -> None:
     sets = scores["data"].unique()
     figure, axes = panels(len(sets), height=1.7, sharey=True)
     for axis, name in zip(axes, sets, strict=True):
-        method_bars(axis, rows_where(scores, data=name))
+        method_bars(task, axis, rows_where(scores, data=name))
         axis.set(title=DATA.get(name, name), xlabel="Shuffled accuracy (%)")
     caption = (
         "Slab data with the simple coordinate shuffled across test rows. Look for ERM at chance "
@@ -29,7 +29,7 @@ def slabs_shuffled(task: Task) -> None:
 def collage_shuffled(task: Task) -> None:
     scores = rows_where(gather(task), corruption="shuffled")
     figure, (methods, rounds) = panels(2, height=2.7)
-    method_bars(methods, rows_where(scores, data="collage"))
+    method_bars(task, methods, rows_where(scores, data="collage"))
     methods.set_xlabel("Accuracy, easy half shuffled (%)")
 
     members = rows_where(scores, method="orthop")
@@ -57,10 +57,10 @@ def collage_shuffled(task: Task) -> None:
     save_figure(task, figure, scores, caption)
 
 
-def method_bars(axis: Axes, scores: pd.DataFrame) -> None:
+def method_bars(task: Task, axis: Axes, scores: pd.DataFrame) -> None:
     rows = pd.concat([answers(scores), rows_where(scores, method="orthop", predictor="picked")])
     rows = rows.sort_index()
-    methods = named(rows["method"], METHODS)
+    methods = named(rows["method"], method_titles(task))
     endings = rows["predictor"].map({"picked": ", picked", "model": ""})
     endings[rows["method"].isin(["orthop", "independent"]) & (endings == "")] = ", averaged"
     names = methods + endings

@@ -1,0 +1,136 @@
+"""Every registered method has the one form: on any model, alone or beside others, and stored."""
+
+import pkgutil
+from functools import partial
+from inspect import signature
+
+import pytest
+import torch
+from algorithms import OPTIONS
+from shortcut import flat, shortcut_rows
+from torch import nn
+from torch.testing import assert_close
+
+from biaslab import extend, methods
+from biaslab._registry import METHODS
+from biaslab.methods import Schedule
+from biaslab.methods.training import step_losses
+from biaslab.models import Classifier, mlp_classifier
+from biaslab.models._storage import load_model, model_bytes
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*training rows wrong")
+
+ROWS, HELD = shortcut_rows(150), shortcut_rows(150, seed=1)
+SCHEDULE = Schedule(steps=6, learning_rate=0.05, batch_size=24, l2=0.01)
+
+
+def train(name, model, rows=ROWS, held=HELD, schedule=SCHEDULE, **options):
+    return methods.train(
+        name, model, rows, schedule, validation=held, **OPTIONS.get(name, {}) | options
+    )
+
+
+def mlp(seed=0):
+    return mlp_classifier(4, width=6, seed=seed).double()
+
+
+@pytest.fixture
+def registering():
+    before = dict(METHODS)
+    yield
+    METHODS.entries = before
+
+
+@pytest.mark.parametrize("name", methods.available())
+def test_it_trains_a_cnn_with_sam_and_a_cosine_schedule_and_can_be_stored(name, tmp_path):
+    torch.manual_seed(0)
+    layers = [nn.Conv2d(1, 3, 2), nn.BatchNorm2d(3), nn.Tanh(), nn.Flatten()]
+    cnn = Classifier(nn.Sequential(*layers), nn.Linear(3, 1))
+    rows, held = (each.with_x(each.x.view(-1, 1, 2, 2).float()) for each in (ROWS, HELD))
+    schedule = Schedule(steps=4, batch_size=24, learning_rate=0.05, sam_radius=0.05, decay="cosine")
+    before = flat(cnn)
+    trained = train(name, cnn, rows, held, schedule)[-1]
+    assert torch.equal(flat(cnn), before) and not trained.diverged
+    assert not torch.allclose(trained.model(held.x), cnn.eval()(held.x), atol=1e-3)
+    (tmp_path / "model").write_bytes(model_bytes(trained.model, cnn))
+    assert torch.equal(load_model(tmp_path / "model", cnn)(held.x), trained.model(held.x))
+
+
+@pytest.mark.parametrize("name", methods.available())
+def test_seeds_that_train_together_end_as_they_do_alone(name, monkeypatch):
+    calls = [partial(train, name, mlp(seed), seed=seed) for seed in range(3)]
+    alone, stacked, stack = [call() for call in calls], [], step_losses.Stack
+    monkeypatch.setattr(
+        step_losses, "Stack", lambda m, **k: stacked.append(len(m)) or stack(m, **k)
+    )
+    for ours, expected in zip(methods.together(calls), alone, strict=True):
+        assert_close(flat(ours[-1].model), flat(expected[-1].model), rtol=0, atol=1e-7)
+    assert max(stacked) == 3
+
+
+@pytest.mark.parametrize("change", [{"sam_radius": 0.1}, {"max_gradient_norm": 0.01}, {"hook": 2}])
+def test_what_would_couple_or_change_stacked_seeds_keeps_them_apart(change):
+    change, models = dict(change), [mlp(0), mlp(1)]
+    if factor := change.pop("hook", None):
+        models[1].featurizer[0].register_forward_hook(lambda _, x, output: factor * output)
+    schedule = Schedule(steps=4, batch_size=24, optimiser="sgd", learning_rate=0.1, **change)
+    calls = [partial(train, "erm", model, schedule=schedule) for model in models]
+    assert torch.equal(flat(methods.together(calls)[1][0].model), flat(calls[1]()[0].model))
+
+
+def test_an_error_in_one_seed_reaches_the_caller_and_leaves_torch_as_it_was():
+    def failing():
+        with torch.no_grad():
+            train("erm", mlp())
+            raise KeyError("mine")
+
+    calls = [failing, partial(train, "independent", start := mlp()), partial(train, "erm", start)]
+    state = torch.get_rng_state()
+    with pytest.raises(KeyError, match="mine"):
+        methods.together(calls)
+    assert torch.is_grad_enabled() and torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("name", methods.available())
+def test_what_is_declared_is_what_the_function_takes(name):
+    entry = METHODS[name]
+    function = pkgutil.resolve_name(entry.function)
+    keywords = {p.name for p in signature(function).parameters.values() if p.kind is p.KEYWORD_ONLY}
+    assert ("first" in keywords, "unlabelled" in keywords) == (entry.extends_erm, entry.needs_shift)
+    own = keywords - {"seed", "monitor", "first", "unlabelled", "new_featurizer"}
+    assert set(entry.options.model_fields if entry.options else ()) == own
+    assert getattr(function, "group_labels", "none") == entry.group_labels
+
+
+def test_a_registered_penalty_trains_as_its_formula_says(registering):
+    @extend.penalty
+    def mean_gap(batch, power=2):
+        first, second, _ = (each.mean(0) for each in batch.by_environment(batch.features))
+        return (first - second).abs().pow(power).sum()
+
+    schedule = Schedule(steps=1, optimiser="sgd", learning_rate=0.1)
+    (trained,) = methods.train("mean_gap", model := mlp(), ROWS, schedule, strength=4, power=3)
+    parts = [ROWS.environment == each for each in range(3)]
+    losses = nn.functional.softplus(model(ROWS.x)[:, 0] * (1 - 2 * ROWS.y))
+    first, second = (model.featurizer(ROWS.x[part]).mean(0) for part in parts[:2])
+    loss = (
+        sum(losses[part].mean() for part in parts) + 4 * (first - second).abs().pow(3).sum()
+    ) / 4
+    gradient = torch.cat([each.flatten() for each in torch.autograd.grad(loss, model.parameters())])
+    assert_close(flat(trained.model), flat(model) - 0.1 * gradient)
+
+
+def test_slips_are_named(registering):
+    with pytest.raises(ValueError, match=r"no method 'groupdro'\. Did you mean group_dro"):
+        methods.train("groupdro", mlp(), ROWS, SCHEDULE)
+    with pytest.raises(ValueError, match="erm is taken, by biaslab"):
+        extend.method(lambda: None, name="erm")
+    extend.method(lambda data, recipe, seeds: [], name="stacked")
+    with pytest.raises(ValueError, match=r"must take \(model, rows, validation, schedule"):
+        methods.train("stacked", mlp(), ROWS, SCHEDULE)
+    extend.method(lambda model, rows, schedule, *, seed, monitor: model, name="bare")
+    with pytest.raises(ValueError, match="must give a Trained"):
+        methods.train("bare", mlp(), ROWS, SCHEDULE)
+    extend.penalty(lambda batch: batch.losses, name="by_row")
+    with pytest.raises(ValueError, match="by_row must give one number"):
+        methods.train("by_row", mlp(), ROWS, SCHEDULE)

@@ -1,0 +1,120 @@
+"""One model on its way through one phase of training."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+from biaslab.methods.training.batch import Loss
+from biaslab.methods.training.checkpoints import Progress
+from biaslab.methods.training.inference import apply_in_batches
+from biaslab.methods.training.rows import LabelledRows
+from biaslab.methods.training.sampler import Draw, Sampler
+from biaslab.methods.training.schedule import Monitor, Schedule, Tensors
+from biaslab.models._sparse import pack_if_sparse
+from biaslab.models.classifier import Classifier
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One run of a new optimiser. Its `name` picks its checkpoint and its random draws.
+
+    If `frozen`, the rows hold features and only the head is trained. With `every_set`, the loss
+    needs all its sets in each batch. Pooled batches depend on the seed and the `member` alone, so
+    methods are compared on the same ones. `state` holds tensors that the loss changes in place.
+    `divisor` gives a step's factor that shrinks the l2 term, and `augment` its inputs.
+    """
+
+    name: str
+    schedule: Schedule
+    seed: int
+    monitor: Monitor | None = None
+    frozen: bool = False
+    every_set: bool = False
+    member: int = 0
+    state: Tensors = field(default_factory=dict)
+    divisor: Callable[[int], float] = lambda step: 1.0
+    augment: Callable[[Tensor, int], Tensor] | None = None
+
+    def unobserved(self, snapshots: Collection[int] = ()) -> "Phase":
+        """For a model that is only a means: snapshots hold its weights, at these steps only."""
+        monitor = replace(self.monitor or Monitor(), snapshots=snapshots, observe=None)
+        return replace(self, monitor=monitor)
+
+
+class Fit:
+    """`sets` are the rows that the `loss` compares."""
+
+    def __init__(
+        self,
+        model: Classifier,
+        rows: LabelledRows,
+        sets: Sequence[Tensor],
+        loss: Loss,
+        phase: Phase,
+    ) -> None:
+        self.model, self.rows, self.loss, self.phase = model, rows, loss, phase
+        self.monitor = phase.monitor or Monitor()
+        self.trained = model.head if phase.frozen else model
+        self.parameters = [each for each in self.trained.parameters() if each.requires_grad]
+        if not self.parameters:
+            raise ValueError("The model has no parameter that requires a gradient.")
+        stream = (phase.seed, phase.name, phase.every_set, phase.member)
+        self.sampler = Sampler(rows, sets, phase.schedule, self.parameters[0], *stream)
+        self._kept = snapshot_steps(self.monitor, phase.schedule.steps)
+
+    def start(self, optimiser: torch.optim.Optimizer, losses: Tensor) -> None:
+        phase, saved = self.phase, self.monitor.checkpoints
+        self.progress = Progress(self.trained, optimiser, phase.state, losses)
+        if saved is not None and phase.name in saved:
+            self.progress.restore(saved[phase.name])
+        if phase.schedule.takes_all_rows and not (phase.frozen or phase.schedule.mixed_precision):
+            pack_if_sparse(self.model.featurizer, self.sampler(0).x)
+        self.model.eval()
+        self.trained.train()
+        if not self.progress.step:
+            self._snapshot_if_due()
+
+    def draw(self, step: int) -> Draw:
+        draw, augment = self.sampler(step), self.phase.augment
+        return replace(draw, x=augment(draw.x, step)) if augment else draw
+
+    def features(self, x: Tensor) -> Tensor:
+        if self.phase.frozen or not self.phase.schedule.mixed_precision:
+            return x if self.phase.frozen else self.model.featurizer(x)
+        like = self.parameters[0]
+        with torch.autocast(like.device.type, torch.bfloat16):
+            return self.model.featurizer(x).to(like.dtype)
+
+    def check_head(self, features: Tensor) -> None:
+        logits = apply_in_batches(self.model.head, features[:1].detach())[0]
+        require_a_logit_per_class(logits.shape[-1] if logits.ndim else 1, self.rows)
+
+    def reach(self, step: int) -> None:
+        monitor, steps, self.progress.step = self.monitor, self.phase.schedule.steps, step
+        self._snapshot_if_due()
+        is_due = step == steps or step % monitor.checkpoint_every == 0
+        if monitor.checkpoints is not None and is_due:
+            monitor.checkpoints[self.phase.name] = self.progress.save()
+
+    def _snapshot_if_due(self) -> None:
+        if self.progress.step in self._kept:
+            model, observe = self.model.eval(), self.monitor.observe
+            with torch.no_grad():
+                seen = observe(model) if observe else model.state_dict()
+            copies = {name: value.detach().clone() for name, value in seen.items()}
+            self.progress.snapshots[self.progress.step] = copies
+            self.trained.train()
+
+
+def require_a_logit_per_class(logits: int, rows: LabelledRows) -> None:
+    """On a GPU, a label that is out of range would end in an assertion that names nothing."""
+    classes, largest = max(2, logits), int(rows.y.max())
+    if largest >= classes:
+        raise ValueError(f"y goes up to {largest}, but the head tells {classes} classes apart.")
+
+
+def snapshot_steps(monitor: Monitor, steps: int) -> set[int]:
+    every = monitor.snapshots
+    return set(every) if isinstance(every, Collection) else {*range(every, steps, every), steps}

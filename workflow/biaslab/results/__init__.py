@@ -1,0 +1,1 @@
+"""Read a results folder from Python: its measurements, models, data and figures."""

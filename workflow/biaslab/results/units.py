@@ -1,0 +1,22 @@
+"""The unit of each metric that the studies measure."""
+
+import re
+
+# The first pattern that fits the whole name counts. Any other metric is a plain number.
+_UNITS = {
+    "percent": r"(val_)?p_(perp_)?[lp]c.*|mistake_diversity|logit_correlation",
+    "share": (
+        r".*accuracy.*|.*macro_f1|group_(low|high)|(planted|spurious_lead)_share|colour_flips"
+        r"|linear_separability|(test|validation)_score"
+    ),
+    "steps": r".*(steps?|steps_taken|steps_per_decade)|budget",
+    "count": (
+        r".*errors|group_count|chosen_count|members_kept|diverged|not_converged|rank_by_rule"
+        r"|distinct_neurons|zero_crossings"
+    ),
+    "passes": r"epochs",
+}
+
+
+def unit_of(metric: str) -> str:
+    return next((unit for unit, names in _UNITS.items() if re.fullmatch(names, metric)), "number")

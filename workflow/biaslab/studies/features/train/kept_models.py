@@ -1,0 +1,87 @@
+"""Store the whole models that the selection rules choose, at the steps that they choose."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from biaslab.methods.training.inference import apply_in_batches, take
+from biaslab.methods.training.schedule import Tensors, Trained
+from biaslab.models._logits import predict
+from biaslab.models._storage import load_model, model_bytes, require_faithful
+from biaslab.pipeline.runner.resume import resume_folder
+from biaslab.studies.features.candidates import CandidateSet
+from biaslab.studies.features.train.context import Context
+
+
+class KeptModels:
+    """Snapshots wait on disk, named by their content, until a better one puts them out."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, task = context, context.task
+        home = resume_folder(task) if task.params["checkpoint_every"] else task.folder
+        self._folder = home / "snapshots"
+        self._folder.mkdir(exist_ok=True)
+        self._candidates = CandidateSet(task)
+        self._paths: dict[int, Path] = {}
+
+    def observe(self, model: nn.Module) -> Tensors:
+        content = model_bytes(model, self._context.base)
+        digest = torch.tensor(list(hashlib.sha256(content).digest()[:16]), dtype=torch.uint8)
+        path = self._path(digest)
+        if not path.with_suffix(".npz").is_file():
+            logits = [apply_in_batches(model, x) for x in self._context.inputs.values()]
+            logits = [each.reshape(len(each), -1).cpu() for each in logits]
+            path.write_bytes(content)
+            draft = path.with_suffix(".draft.npz")
+            np.savez(draft, predictions=predict(torch.cat(logits)).short(), logits=logits[-1])
+            draft.replace(path.with_suffix(".npz"))
+        with np.load(path.with_suffix(".npz")) as file:
+            return {"digest": digest, "predictions": torch.from_numpy(file["predictions"])}
+
+    def add(self, found: Sequence[Trained], name: str = "", **settings: Any) -> None:
+        """A candidate for each snapshot that `observe` took, and for each finished model."""
+        for number, trained in enumerate(found):
+            last, own = len(trained.losses), settings | trained.settings
+            snapshots = {step: each for step, each in trained.snapshots.items() if "digest" in each}
+            snapshots[last] = self.observe(trained.model)
+            if not number and not trained.diverged:
+                self._check(trained.model, self._path(snapshots[last]["digest"]))
+            chooses = (trained.selection_rows, trained.selection_groups)
+            added = self._candidates.add(
+                [own | {"diverged": trained.diverged, "step": step} for step in snapshots],
+                np.array([each["predictions"].cpu().numpy() for each in snapshots.values()]),
+                *(each if each is None else each.cpu().numpy() for each in chooses),
+            )
+            paths = (self._path(each["digest"]) for each in snapshots.values())
+            self._paths.update(zip(added, paths, strict=True))
+            self._context.note(trained, name or str(number))
+        kept = {self._paths[index] for index in self._candidates.chosen()}
+        for path in set(self._paths.values()) - kept:
+            path.with_suffix(".npz").unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
+
+    def finish(self) -> None:
+        task, logits = self._context.task, {}
+        for index in self._candidates.chosen():
+            shutil.copyfile(self._paths[index], task.folder / f"model_{index}.safetensors")
+        for index in self._candidates.chosen(in_detail=True):
+            with np.load(self._paths[index].with_suffix(".npz")) as file:
+                logits[index] = file["logits"]
+        self._candidates.save(logits)
+        if self._folder.is_relative_to(task.folder):  # A resumed run may still need the others.
+            shutil.rmtree(self._folder)
+        self._context.finish()
+
+    def _check(self, model: nn.Module, path: Path) -> None:
+        base, x = self._context.base, self._context.rows.x
+        probe = take(x, torch.arange(min(len(x), 4)), next(base.parameters()))
+        require_faithful(model.eval(), load_model(path, base), probe)
+
+    def _path(self, digest: Tensor) -> Path:
+        return self._folder / f"{bytes(digest.tolist()).hex()}.safetensors"

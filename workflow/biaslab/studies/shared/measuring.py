@@ -1,0 +1,21 @@
+"""Score logits with the metrics that the config names."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from biaslab._errors import UserError
+from biaslab.metrics.probabilities import Predictions
+from biaslab.pipeline.task import Task
+
+
+def metric_rows(
+    task: Task, y: np.ndarray, logits: np.ndarray, groups: np.ndarray | None
+) -> Iterator[dict[str, Any]]:
+    task.notes["metrics"] = task.params["metrics"]
+    for name in task.params["metrics"]:
+        value = task.function(f"metric {name}")(Predictions(y, logits, groups))
+        if np.ndim(value) or value is None:
+            raise UserError(f"The metric {name} must give one number, not {value!r:.60}.")
+        yield {"metric": name, "value": float(value)}
