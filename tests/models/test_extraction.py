@@ -140,6 +140,19 @@ def test_an_interrupted_shard_carries_on_from_its_last_whole_batch(tmp_path, siz
     assert path.read_bytes() == whole
 
 
+def test_a_twin_job_that_no_lock_kept_out_corrupts_nothing(tmp_path):
+    values, path = np.arange(20, dtype=np.float32).reshape(10, 2), tmp_path / "x.npy"
+
+    def overtaken(rows):
+        if rows[0] == 3:
+            append_batches(path, values.__getitem__, np.arange(10), 2, 3)
+        return values[rows]
+
+    append_batches(path, overtaken, np.arange(10), 2, 3)
+    np.save(tmp_path / "expected.npy", values)
+    assert path.read_bytes() == (tmp_path / "expected.npy").read_bytes()
+
+
 def test_inputs_that_give_no_features_say_why(tmp_path):
     (tmp_path / "broken.jpg").write_text("<html>")
     files = stored_corpus(tmp_path / "files", ImageFiles(tmp_path, ["broken.jpg"]))

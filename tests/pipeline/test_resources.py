@@ -1,17 +1,26 @@
 """Which jobs ask for a GPU, and which card each gets. torch's count of cards is stood in for."""
 
+import asyncio
+import logging
 import os
+import sys
 import threading
 
 import pytest
 import torch
+from snakemake_executor_plugin_slurm.job_status_query import (
+    query_job_status,
+    query_job_status_sacct,
+)
 
 from biaslab._errors import UserError
 from biaslab.pipeline import lock
+from biaslab.pipeline.paths import PACKAGE
 from biaslab.pipeline.plan.jobs import group_into_jobs
 from biaslab.pipeline.runner import devices
+from biaslab.pipeline.runner.attempts import Attempt
 from biaslab.pipeline.snakemake import slurm
-from biaslab.pipeline.snakemake.needs import first_needs, short_groups
+from biaslab.pipeline.snakemake.needs import first_needs, needs_after, short_groups
 from biaslab.pipeline.store.planned import planned_runs
 from biaslab.workspace.planning import load_plans
 
@@ -27,17 +36,22 @@ def cards(tmp_path, monkeypatch):
         return len([*filter(None, visible.split(","))])
 
     monkeypatch.setattr(torch.cuda, "device_count", count)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: count() > 0)
+
+    def use_a_card():
+        if not count() or "OLD_DRIVER" in os.environ:
+            raise RuntimeError("The driver is too old.\nMore." if count() else "No CUDA GPUs")
+
+    monkeypatch.setattr(devices, "_use_a_card", use_a_card)
 
     def job(configured="auto", stage="train", sharing="shared", **environment):
-        devices._has_gpu.cache_clear()
+        devices._start_cuda.cache_clear()
         os.environ.clear()
         os.environ.update(environment)
         device = devices.resolve_device(configured, stage, sharing)
         return device, os.environ.get("CUDA_VISIBLE_DEVICES")
 
     yield job
-    devices._has_gpu.cache_clear()
+    devices._start_cuda.cache_clear()
 
 
 def test_local_jobs_get_a_card_each_before_any_two_share(cards):
@@ -76,6 +90,55 @@ def test_without_a_card_auto_is_the_cpu_and_cuda_is_an_error(cards):
     assert cards(CUDA_VISIBLE_DEVICES="")[0] == "cpu"
     with pytest.raises(UserError, match="torch finds no GPU here"):
         cards("cuda", CUDA_VISIBLE_DEVICES="")
+
+
+@pytest.mark.parametrize(
+    "given", [{"sharing": "alone"}, {"sharing": "allotted", "SLURM_JOB_ID": "1"}]
+)
+def test_a_job_that_was_given_a_card_stops_if_cuda_cannot_start(cards, given, capsys):
+    with pytest.raises(
+        UserError, match=r"given a GPU, but CUDA cannot start: .* too old\. Install"
+    ):
+        cards(OLD_DRIVER="1", CUDA_VISIBLE_DEVICES="0", **given)
+    assert cards(OLD_DRIVER="1")[0] == "cpu"
+    assert "Using the CPU, as CUDA cannot start: The driver is too old." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("state", "log", "cause", "changes"),
+    [
+        ("OUT_OF_MEMORY", "", "memory", {"mem_mb": 2}),
+        ("FAILED", "", "killed", {"mem_mb": 2}),
+        ("FAILED", "Fatal Python error: Segmentation fault", "crash", {}),
+        ("NODE_FAIL", "", "system", {}),
+        ("PREEMPTED", "", "preempted", {}),
+        ("TIMEOUT", "", "time", {"runtime": 2}),
+    ],
+)
+def test_only_a_lack_of_memory_gets_more(state, log, cause, changes, tmp_path, monkeypatch):
+    monkeypatch.setattr(slurm, "job_state", lambda _: state)
+    (tmp_path / "log").write_text(log)
+    assert Attempt("a", "train", "b", str(tmp_path / "log"), slurm_job="1").find_cause() == cause
+    needs = {"mem_mb": 1, "runtime": 1, "gpu": None, "slurm_extra": None}
+    assert needs_after(needs, cause) == needs | changes
+    assert needs_after(needs, "unstarted") == needs
+
+
+def test_the_executor_is_told_of_cancelled_and_preempted_jobs(tmp_path, monkeypatch):
+    """Slurm has queued job 4 again, and forgotten job 3."""
+    listed = "1|RUNNING\n2|CANCELLED by 1000\n3|PREEMPTED\n4|PREEMPTED\n"
+    programs = {
+        "sacct": f'case "$*" in *--jobs=*) echo PREEMPTED;; *) printf "{listed}";; esac',
+        "squeue": 'case "$*" in *--jobs=4*) echo PENDING;; esac',
+    }
+    for name, script in programs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    python = ["env", f"PYTHONPATH={PACKAGE.parent}", sys.executable, "-m"]
+    slurm.translate_states(tmp_path / "a b", python)
+    states, _ = asyncio.run(query_job_status(query_job_status_sacct("run"), logging.getLogger()))
+    assert states == {"1": "RUNNING", "2": "CANCELLED", "3": "FAILED", "4": "PREEMPTED"}
 
 
 def jobs_under(**overlay):

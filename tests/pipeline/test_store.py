@@ -266,3 +266,12 @@ def test_prune_and_a_forced_run_remove_only_what_biaslab_wrote(prune_with):
     compute(annotated, forced=[annotated.folder])
     assert prune_with(lambda overlay: [], "--only") == {noted, copied}
     assert all(path.is_file() for path in mine)
+
+
+def test_a_job_waits_for_an_input_that_a_slow_file_system_shows_late(monkeypatch):
+    first, second = chain()
+    path = compute(first)[0] / "report.html"
+    path.rename("late")
+    monkeypatch.setenv("BIASLAB_LATENCY_WAIT", "60")
+    monkeypatch.setattr("time.sleep", lambda _: Path("late").rename(path))
+    assert (compute(second)[0] / "record.json").is_file()

@@ -174,3 +174,10 @@ def test_a_full_disk(drill, tmp_path):
     assert 2 <= len(drill.record_times()) < 7
     drill.assert_recovers(*UNTRACKED, expected=totals(size=size))
     assert "match their checksums" in drill.biaslab("status", "--verify")
+
+
+def test_running_out_of_memory_on_the_gpu_names_the_fix_and_asks_for_a_card_alone(drill):
+    drill.control("a.overflow").touch()
+    said = drill.snakemake("--retries", "1", "--omit-from", "track", ok=False)
+    assert "ran out of memory on the GPU. Lower its batch_size" in said and "Traceback" not in said
+    assert "Trying again with mem_mb=3000" in said and "gpu=1" in said

@@ -15,6 +15,7 @@ from drills import Drill, totals
 
 WITH_SLURM = Path(__file__).with_name("with-slurm.sh")
 QUICK_POLLS = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1"]
+JOBS = ["hungry", "slow", "wrong", "carded"]
 COLUMNS = ("id", "state", "partition", "gpu", "memory", "minutes", "cpus", "name")
 
 
@@ -41,7 +42,7 @@ SCRIPT = """
 {python} -m biaslab run --profile slurm --configfile small.yaml {options} > run.log 2>&1
 echo $? > status
 squeue --noheader --states=all --sort=i \
-  --Format=JobID,State,Partition,tres-per-job,MinMemory,TimeLimit,NumCPUs,Comment:200 > queue
+  --Format=JobID,State,Partition,tres-per-job:40,MinMemory,TimeLimit,NumCPUs,Comment:200 > queue
 kill %1 2>/dev/null
 """
 
@@ -51,15 +52,19 @@ def cluster(tmp_path_factory):
     """One run of a real study, beside drills that run out of memory or time, or fail."""
     project = Drill.create(tmp_path_factory.mktemp("slurm") / "é a project", ["simplicity"])
     config = yaml.safe_load((project.path / "small.yaml").read_text())
-    config["slurm"] = {"gpu_partition": "cards", "gpu_model": "fake"}
+    config["slurm"] = {"gpu_partition": "cards", "gpu_model": "fake-80gb"}
     config["drill"] = {
-        "jobs": ["hungry", "slow", "wrong"],
-        "resources": {"hungry": {"mem_mb": 400, "threads": 2}, "slow": {"runtime": 5}},
+        "jobs": JOBS,
+        "resources": {
+            "carded": {"gpu": 1},
+            "hungry": {"mem_mb": 400, "threads": 2},
+            "slow": {"runtime": 5},
+        },
     }
     (project.path / "small.yaml").write_text(yaml.safe_dump(config))
     for switch in ("hungry.eat", "slow.1.hold", "wrong.fail"):
         project.control(switch).touch()
-    awkward = ["request_gpu=true", 'data_dir=a "b" $(touch run) `touch run`', "drill.size=100"]
+    awkward = ['data_dir=a "b" $(touch run) `touch run`', "drill.size=100"]
     options = shlex.join([*QUICK_POLLS, "--cores=4", "--config", *awkward])
     script = SCRIPT.format(python=shlex.quote(sys.executable), options=options)
     environment = {**os.environ, "PYTHONPATH": str(project.path / "workflow")}
@@ -80,10 +85,11 @@ def test_the_numbers_equal_a_local_runs(cluster, built):
         assert (there / name).read_bytes() == (here / name).read_bytes(), cluster.said
 
 
-def test_only_training_that_can_use_a_gpu_gets_one(cluster):
+def test_a_job_gets_the_gpu_that_it_names_and_stops_as_cuda_cannot_start_on_it(cluster):
     (job,) = [job for job in cluster.jobs if "gpu" in job.gpu or job.partition == "cards"]
-    assert job.name == "rule_train_simplicity_wildcards_synthetic"
-    assert (job.gpu.removeprefix("gres:"), job.partition) == ("gpu:fake:1", "cards")
+    assert job.name == "rule_train_drill_wildcards_carded"
+    assert (job.gpu.removeprefix("gres:"), job.partition) == ("gpu:fake-80gb:1", "cards")
+    assert "This job was given a GPU, but CUDA cannot start" in cluster.said
     assert any(job.name.startswith("rule_evaluate_simplicity") for job in cluster.jobs)
 
 
@@ -114,9 +120,7 @@ def test_an_error_is_not_computed_again_and_a_local_run_finishes_the_rest(cluste
     assert (project.path / "status").read_text() == "1\n"
     assert [start[0] for start in project.starts()].count("wrong") == 1
     assert "ValueError: the drill went wrong" in project.biaslab("status")
-    project.assert_recovers(
-        "drill", "--until", "export_results_drill", expected=totals(["hungry", "slow", "wrong"])
-    )
+    project.assert_recovers("drill", "--until", "export_results_drill", expected=totals(JOBS))
 
 
 def test_users_text_stays_text_on_the_way_to_a_node(cluster):

@@ -56,12 +56,12 @@ JobAcctGatherParams=OverMemoryKill
 JobAcctGatherFrequency=task=1
 KillWait=2
 GresTypes=gpu
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=32000 Gres=gpu:fake:1
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=32000 Gres=gpu:fake-80gb:1
 PartitionName=main Nodes=ALL Default=YES State=UP
 PartitionName=cards Nodes=ALL State=UP
 CONF
 mknod "$home/gpu0" c 1 3  # The null device.
-echo "Name=gpu Type=fake File=$home/gpu0" >"$home/gres.conf"
+echo "Name=gpu Type=fake-80gb File=$home/gpu0" >"$home/gres.conf"
 start slurmctld -D
 start slurmd -D -N localhost
 await '[ "$(sinfo --noheader --format=%t --partition=main)" = idle ]'

@@ -29,6 +29,7 @@ def plan(config):
                 params={"job": job, "exponent": drill.power},
                 inputs={"data": data},
                 trial=trial,
+                device="auto" if job == "carded" else None,
                 resources=drill.resources.get(job, {}),
             )
             name = f"{trial.name} total"

@@ -22,6 +22,8 @@ def train(task):
             started.write(f"{job} {task.seed} {os.getpid()} {os.environ.get('SLURM_JOB_ID')}\n")
     if (control / f"{job}.fail").exists():
         raise ValueError("the drill went wrong")
+    if (control / f"{job}.overflow").exists():
+        raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB.")
     if (control / f"{job}.eat").exists():
         eaten = b"x" * 300_000_000
         time.sleep(4 if eaten else 0)

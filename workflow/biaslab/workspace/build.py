@@ -1,6 +1,7 @@
 """One run of the workflow: what the rules ask of it, and what its hooks do."""
 
 import copy
+import os
 import shlex
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -109,6 +110,10 @@ class Build:
         with plain_disk_errors():
             clashes.refuse_blocked([STATE, STORE])
             hold_lock()
+            if hasattr(settings, "status_command"):
+                slurm.translate_states(STATE / "bin", self._python)
+            if not self._workflow.local_exec:
+                os.environ[store.LATENCY] = str(self._workflow.execution_settings.latency_wait)
             exports, own = self._claim_paths()
             store.write_format()
             failures.collect()

@@ -14,7 +14,7 @@ from biaslab._errors import UserError
 from biaslab.pipeline.paths import RESULTS, STORE
 from biaslab.pipeline.runner import provenance
 from biaslab.pipeline.runner.compute import call, edited_files, edited_modules, make_task
-from biaslab.pipeline.runner.devices import resolve_device
+from biaslab.pipeline.runner.devices import describe_gpu, resolve_device
 from biaslab.pipeline.store import records as store
 from biaslab.pipeline.store.records import Record
 from biaslab.pipeline.task import Input
@@ -138,8 +138,9 @@ def _changes(record: Record, device: str, batch: int) -> Iterator[str]:
     for role, source in _inputs(record).items():
         if source.record["digest"] != record["input_digests"][role]:
             yield f"its input {source.folder} has changed"
+    versions = provenance.versions() | (describe_gpu() if device == "cuda" else {})
     for name, version in record["versions"].items():
-        if (now := provenance.versions().get(name, "absent")) != version:
+        if (now := versions.get(name, "absent")) != version:
             yield f"{name} was {version} and is {now}"
     if device != record["device"]:
         yield f"the device was {record['device']} and is {device}"

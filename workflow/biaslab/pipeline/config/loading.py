@@ -58,7 +58,7 @@ class Slurm(Settings):
     account: Nullable[str] = None
     partition: Nullable[str] = None
     gpu_partition: Nullable[str] = None
-    gpu_model: Nullable[str] = None
+    gpu_model: Nullable[Annotated[str, Field(pattern=r"^[\w.-]+$")]] = None
 
     model_config = ConfigDict(coerce_numbers_to_str=True)  # An account may be a number.
 

@@ -18,17 +18,29 @@ from biaslab.pipeline.disk import is_disk_full
 from biaslab.pipeline.files import read_json, write_json
 from biaslab.pipeline.lock import is_held
 from biaslab.pipeline.paths import STATE
+from biaslab.pipeline.runner.devices import is_out_of_gpu_memory
 from biaslab.pipeline.snakemake import slurm
 
 _MARKERS = STATE / "running"
 _JOURNALS = STATE / "journals"
-_SLURM_CAUSES = {"TIMEOUT": "time", "OUT_OF_MEMORY": "memory", "CANCELLED": "cancelled"}
+_SLURM_CAUSES = {
+    "TIMEOUT": "time",
+    "OUT_OF_MEMORY": "memory",
+    "CANCELLED": "cancelled",
+    "DEADLINE": "cancelled",
+    "NODE_FAIL": "system",
+    "BOOT_FAIL": "system",
+    **dict.fromkeys(("PREEMPTED", "REQUEUED", "PENDING"), "preempted"),
+}
 
 CAUSES = {
     "error": "It stopped with an error",
     "system": "The machine or its files failed it",
     "disk": "The disk is full",
     "memory": "It ran out of memory",
+    "gpu_memory": "It ran out of memory on the GPU",
+    "preempted": "It was preempted",
+    "crash": "A library crashed",
     "time": "It ran out of time",
     "cancelled": "It was cancelled",
     "unstarted": "It ended before it began its work",
@@ -85,7 +97,10 @@ class Attempt:
         return is_elsewhere and self._slurm_state() in slurm.ACTIVE
 
     def find_cause(self) -> str:
-        return self.cause or _SLURM_CAUSES.get(self._slurm_state() or "", "killed")
+        if cause := self.cause or _SLURM_CAUSES.get(self._slurm_state() or ""):
+            return cause
+        log = Path(self.log)
+        return "crash" if log.is_file() and b"Fatal Python error" in log.read_bytes() else "killed"
 
     def begin(self, runs: list[str]) -> None:
         self.runs = runs
@@ -152,6 +167,8 @@ def recorded(attempt: Attempt) -> Iterator[None]:
 def _cause(error: Exception) -> str:
     if is_disk_full(error):
         return "disk"
+    if is_out_of_gpu_memory(error.__cause__):
+        return "gpu_memory"
     if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
         return "memory"
     return "system" if isinstance(error, OSError) or "CUDA error" in str(error) else "error"

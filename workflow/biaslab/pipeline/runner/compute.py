@@ -15,7 +15,7 @@ from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.plan.code import code_digests
 from biaslab.pipeline.plan.outside import content_digest
 from biaslab.pipeline.runner import provenance
-from biaslab.pipeline.runner.devices import resolve_device
+from biaslab.pipeline.runner.devices import describe_gpu, is_out_of_gpu_memory, resolve_device
 from biaslab.pipeline.store import records as store
 from biaslab.pipeline.store.modes import (
     Originals,
@@ -45,7 +45,15 @@ def compute(
                 shutil.rmtree(store.checkpoints_folder(spec["folder"]), ignore_errors=True)
             denied[spec["folder"]] = _guard(spec, originals, log)
         started = time.time()
-        call(specs[0], tasks)
+        try:
+            call(specs[0], tasks)
+        except RuntimeError as error:
+            if is_out_of_gpu_memory(error):
+                raise UserError(
+                    f"{specs[0]['name']} ran out of memory on the GPU. Lower its batch_size, give "
+                    "it a card to itself with request_gpu, or name a larger slurm.gpu_model."
+                ) from error
+            raise
         timings = {"started": started, "finished": time.time(), "runs_in_batch": len(specs)}
         for spec, task in zip(specs, tasks, strict=True):
             folder = spec["folder"]
@@ -62,7 +70,7 @@ def compute(
                 timings=timings,
                 device=device,
                 threads=os.environ.get("OMP_NUM_THREADS"),
-                versions=provenance.versions(),
+                versions=provenance.versions() | (describe_gpu() if device == "cuda" else {}),
                 git_commit=provenance.git_commit(),
             )
             records.forget(folder)

@@ -1,6 +1,7 @@
 """Decide a job's device inside the job, and share a machine's GPUs out among local jobs."""
 
 import os
+import re
 import socket
 import time
 from functools import cache
@@ -18,18 +19,39 @@ def resolve_device(configured: str | None, stage: str, sharing: str = "shared") 
     """`sharing` is `shared`, `alone`, or `allotted` where a scheduler has chosen the GPU."""
     if configured in (None, "cpu"):
         return "cpu"
-    must_have_gpu = configured == "cuda" and stage in GPU_STAGES
+    is_on_slurm = sharing == "allotted" and "SLURM_JOB_ID" in os.environ
+    is_required = configured == "cuda" and stage in GPU_STAGES
     # A node may show its cards to a job that Slurm gave none.
-    was_given_none = sharing == "allotted" and "SLURM_JOB_ID" in os.environ
-    was_given_none &= _VISIBLE not in os.environ
-    if (must_have_gpu or not was_given_none) and _has_gpu(sharing):
+    if is_on_slurm and _VISIBLE not in os.environ and not is_required:
+        return "cpu"
+    cards, problem = _start_cuda(sharing)
+    if problem is None:
         return "cuda"
-    if must_have_gpu:
+    if (is_on_slurm and os.environ.get(_VISIBLE)) or (cards and sharing == "alone"):
         raise UserError(
-            "device is cuda, but torch finds no GPU here. Set device to auto or cpu, or check "
-            "that torch is a CUDA build and, on a cluster, that request_gpu is not false."
+            f"This job was given a GPU, but CUDA cannot start: {problem} Install a torch that "
+            "suits the driver, or ask for no GPU."
         )
+    if is_required:
+        raise UserError(
+            f"device is cuda, but torch finds no GPU here: {problem} Set device to auto or cpu, or "
+            "check that torch suits the driver and, on a cluster, that request_gpu is not false."
+        )
+    if cards:
+        print(f"Using the CPU, as CUDA cannot start: {problem}", flush=True)
     return "cpu"
+
+
+def is_out_of_gpu_memory(error: BaseException | None) -> bool:
+    """By its words, which cuBLAS's and cuDNN's failures have too, and without importing torch."""
+    return bool(re.search("CUDA (error: )?out of memory|_STATUS_ALLOC_FAILED", str(error)))
+
+
+def describe_gpu() -> dict[str, str]:
+    """For the record of a run on a GPU."""
+    import torch
+
+    return {"gpu": torch.cuda.get_device_name(), "cuda": str(torch.version.cuda)}
 
 
 def claim(cards: list[str], alone: bool) -> str:
@@ -60,7 +82,8 @@ def _first_free_seat(folder: Path, cards: list[str], alone: bool) -> str | None:
 
 
 @cache
-def _has_gpu(sharing: str) -> bool:
+def _start_cuda(sharing: str) -> tuple[int, str | None]:
+    """How many cards there are, and why none can be used."""
     import torch
 
     # Counting does not start CUDA, so the other cards can still be hidden from every thread.
@@ -72,4 +95,15 @@ def _has_gpu(sharing: str) -> bool:
         print(f"Using GPU {card}.", flush=True)
         if torch.cuda.device_count() > 1:  # CUDA had started, as it does without NVML.
             torch.cuda.set_device(names.index(card))
-    return bool(found) and torch.cuda.is_available()
+    try:
+        _use_a_card()
+    except (AssertionError, RuntimeError) as error:  # The first is for a build without CUDA.
+        return found, str(error).strip().splitlines()[0].rstrip(".") + "."
+    return found, None
+
+
+def _use_a_card() -> None:
+    """A kernel, since a card that torch was not built for fails only then."""
+    import torch
+
+    torch.ones(1, device="cuda").item()

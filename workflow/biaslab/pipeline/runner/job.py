@@ -3,6 +3,7 @@
 It computes the runs that are missing or forced, and imports neither MLflow nor Snakemake.
 """
 
+import faulthandler
 import sys
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,9 @@ def _compute_what_is_due(order: dict[str, Any], attempt: attempts.Attempt) -> No
     forced = set(order["forced"])
     again = forced | set(order["outdated"])
     for batch in _batches(order["runs"]):
+        # Checking a run reads its inputs, and would remember one that has not arrived as gone.
+        for folder in {each for spec in batch for each in spec["inputs"].values()}:
+            store.wait_for(folder)
         due = [s for s in batch if s["folder"] in again or not records.current(s["folder"])]
         if due:
             print(f"{due[0]['stage']}: {', '.join(spec['name'] for spec in due)}", flush=True)
@@ -67,5 +71,6 @@ def _journal_of(attempt: attempts.Attempt, specs: list[Spec]) -> Sink:
 
 if __name__ == "__main__":
     collect_rarely()
+    faulthandler.enable()  # Its words in the log tell a crash from a kill.
     with plain_errors(), plain_disk_errors():
         run_job(read_order(Path(sys.argv[1])))

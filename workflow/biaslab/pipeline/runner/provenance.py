@@ -20,6 +20,7 @@ _LIBRARIES = (
     "pandas",
     "matplotlib",
     "seaborn",
+    "transformers",
 )
 
 

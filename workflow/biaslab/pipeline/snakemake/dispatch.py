@@ -12,6 +12,7 @@ from biaslab.pipeline.runner.attempts import CAUSES, job_id
 from biaslab.pipeline.snakemake.needs import (
     FINAL_CAUSES,
     Needs,
+    asks_for_gpu,
     first_needs,
     needs_after,
     resource_names,
@@ -79,7 +80,7 @@ class Dispatcher:
 
     def _write_order(self, receipt: str) -> None:
         needs = self.needs(receipt, 1)
-        sharing = "alone" if needs["gpu"] else "shared"
+        sharing = "alone" if asks_for_gpu(needs) else "shared"
         order = self._schedule.order(receipt) | {
             "needs": needs,
             "group": self.group(receipt),
@@ -103,11 +104,16 @@ class Dispatcher:
                 f"{CAUSES[cause]}, so it is not run again. `biaslab status` shows its log."
             )
             partition = self._schedule.config.slurm.partition
-            return needs | {"gpu": None, "gpu_model": None, "slurm_partition": partition}
+            return (
+                needs
+                | {"slurm_partition": partition}
+                | dict.fromkeys(("gpu", "gpu_model", "slurm_extra"))
+            )
         needs = needs_after(needs, cause)
         self._say(
             f"{job.rule} {job.name} failed. {CAUSES[cause]}. "
-            f"Trying again with mem_mb={needs['mem_mb']} and runtime={needs['runtime']}."
+            f"Trying again with mem_mb={needs['mem_mb']} and runtime={needs['runtime']}"
+            + (f" and gpu={needs['gpu']}." if needs["gpu"] else ".")
         )
         return needs
 

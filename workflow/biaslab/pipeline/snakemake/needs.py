@@ -20,7 +20,7 @@ _DEFAULTS = {
     "report": (1500, 10),
 }
 # A kill that gives no reason is most often the kernel's, for memory.
-_DOUBLED = {"memory": "mem_mb", "killed": "mem_mb", "unstarted": "mem_mb", "time": "runtime"}
+_DOUBLED = {"memory": "mem_mb", "killed": "mem_mb", "time": "runtime"}
 # The same job would end the same way, or is not wanted.
 FINAL_CAUSES = ("error", "cancelled")
 
@@ -37,11 +37,18 @@ def first_needs(job: Job, config: Config) -> Needs:
         for name, default in defaults.items()
     }
     slurm, has_gpu = config.slurm, bool(needs["gpu"])
-    return needs | {
-        "gpu_model": slurm.gpu_model if has_gpu else None,
-        "slurm_partition": (has_gpu and slurm.gpu_partition) or slurm.partition,
-        "slurm_account": slurm.account,
-    }
+    model = slurm.gpu_model if has_gpu else None
+    if model and not _suits_executor(model):
+        needs["slurm_extra"], needs["gpu"], model = f"-G {model}:{needs['gpu']}", None, None
+    return (
+        {"slurm_extra": None}
+        | needs
+        | {
+            "gpu_model": model,
+            "slurm_partition": (has_gpu and slurm.gpu_partition) or slurm.partition,
+            "slurm_account": slurm.account,
+        }
+    )
 
 
 def resource_names(config: Config) -> list[str]:
@@ -49,13 +56,25 @@ def resource_names(config: Config) -> list[str]:
     slurm = config.slurm
     optional = {
         "gpu_model": slurm.gpu_model,
+        "slurm_extra": slurm.gpu_model and not _suits_executor(slurm.gpu_model),
         "slurm_partition": slurm.partition or slurm.gpu_partition,
         "slurm_account": slurm.account,
     }
     return ["mem_mb", "runtime", "gpu", *(name for name, value in optional.items() if value)]
 
 
+def _suits_executor(gpu_model: str) -> bool:
+    """Slurm allows a hyphen, as in a100-80gb, and Snakemake's executor does not."""
+    return "-" not in gpu_model
+
+
+def asks_for_gpu(needs: Needs) -> bool:
+    return bool(needs["gpu"] or needs["slurm_extra"])
+
+
 def needs_after(needs: Needs, cause: str) -> Needs:
+    if cause == "gpu_memory" and not asks_for_gpu(needs):  # It shared its card.
+        return needs | {"gpu": 1}
     return needs | {_DOUBLED[cause]: 2 * needs[_DOUBLED[cause]]} if cause in _DOUBLED else needs
 
 

@@ -1,7 +1,13 @@
 """Ask Slurm what Snakemake's executor does not pass on."""
 
+import os
 import re
+import shlex
+import shutil
 import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
 
 from biaslab._errors import UserError
 
@@ -15,6 +21,27 @@ def job_state(job_id: str) -> str | None:
     listed = _ask("squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={job_id}")
     words = (listed or _ask("sacct", "-nXP", "--format=State", f"--jobs={job_id}")).split()
     return words[0] if words else None
+
+
+def translate_states(folder: Path, python: Sequence[str]) -> None:
+    """Put this module between the executor and Slurm, for the two ends that it would wait out."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in ("sacct", "squeue"):
+        if real := shutil.which(name):
+            command = shlex.join([*python, __name__, real])
+            (folder / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")
+            (folder / name).chmod(0o755)
+    os.environ["PATH"] = f"{folder.absolute()}{os.pathsep}{os.environ['PATH']}"
+
+
+def as_executor_reads(listing: str) -> str:
+    """Its lines are `job|state`. A preempted job that Slurm has not queued again has failed."""
+
+    def preempted(line: re.Match[str]) -> str:
+        return f"{line[1]}|FAILED" if job_state(line[1]) in ("PREEMPTED", None) else line[0]
+
+    listing = re.sub(r"(?m)^(\S+\|CANCELLED) by \S+$", r"\1", listing)
+    return re.sub(r"(?m)^(\S+)\|PREEMPTED$", preempted, listing)
 
 
 def status_command() -> str:
@@ -60,3 +87,9 @@ def _ask(*command: str) -> str:
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return "" if done.returncode else done.stdout.strip()
+
+
+if __name__ == "__main__":
+    answer = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True)
+    print(as_executor_reads(answer.stdout), end="")
+    sys.exit(answer.returncode)

@@ -10,6 +10,7 @@ from biaslab.pipeline.disk import plain_disk_errors
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.store.copies import copy_out
 from biaslab.pipeline.store.export_ledger import is_own, note_export
+from biaslab.pipeline.store.records import wait_for
 
 
 def export(copies: Sequence[tuple[str, str, Path]]) -> None:
@@ -21,6 +22,7 @@ def export(copies: Sequence[tuple[str, str, Path]]) -> None:
                 "Move it away, and run again."
             )
     for run, file, path in copies:
+        wait_for(run)
         copy_out(STORE / run, file, path)
         note_export(path, run)
 

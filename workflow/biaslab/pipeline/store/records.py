@@ -5,6 +5,7 @@ import math
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,8 @@ FORMAT_FILE = STORE / "format.json"
 # In a run's folder: the sizes and times of its files when they last matched their checksums.
 STAMP = ".stamp"
 _FOLDER = re.compile(rf"\w+/(({'|'.join(STAGES)})/.*-[0-9a-f]{{16}}|failed/.+-\d{{13}})")
+# The seconds that another node's files may take to show. A run on a cluster sets it for its jobs.
+LATENCY = "BIASLAB_LATENCY_WAIT"
 _CONTENT = ("files", "metrics", "notes")
 
 Record = dict[str, Any]
@@ -60,6 +63,23 @@ def read_record(folder: str, *, restamp: bool = False) -> Record | None:
         with suppress(OSError):
             Path(path).write_bytes(now)
     return record
+
+
+def wait_for(folder: str) -> None:
+    """Until all of a finished run's files show here, which on a network file system takes time."""
+    deadline = time.monotonic() + float(os.environ.get(LATENCY, 0))
+    while time.monotonic() < deadline and not _has_arrived(folder):
+        time.sleep(0.5)
+
+
+def _has_arrived(folder: str) -> bool:
+    try:
+        list((STORE / folder).parent.iterdir())  # NFS forgets a missing name when it lists anew.
+        record = read_unchecked(folder)
+        sizes = {name: noted["bytes"] for name, noted in (record or {"files": {}})["files"].items()}
+        return bool(record) and all((STORE / folder / n).stat().st_size == sizes[n] for n in sizes)
+    except OSError:
+        return False
 
 
 def stamp_as_whole(folder: str) -> None:

@@ -55,21 +55,25 @@ def extract(task: Task) -> None:
     except OSError:
         shutil.copyfile(partial, task.folder / FEATURES)
     task.metrics.update(rows=len(rows), width=width)
+    task.notes["shape"] = [width] if model else list(source.batch(np.arange(1)).shape[1:])
 
 
 def append_batches(
     path: Path, compute: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, width: int, size: int
 ) -> None:
-    """Complete a .npy file. Batches keep their bounds, so an interruption changes no byte."""
+    """Complete a .npy file. Batches keep their bounds, so an interruption changes no byte.
+
+    Each is written at its own place, so a twin job that no lock kept out does no harm.
+    """
     header = io.BytesIO()
     fields = {"descr": "<f4", "fortran_order": False, "shape": (len(rows), width)}
     np.lib.format.write_array_header_1_0(header, fields)
-    with path.open("ab") as file:
-        written = max(file.tell() - header.tell(), 0) // (4 * width)
+    path.touch()
+    with path.open("r+b") as file:
+        written = max(path.stat().st_size - header.tell(), 0) // (4 * width)
         done = written if written == len(rows) else written - written % size
-        file.truncate(header.tell() + 4 * width * done if done else 0)
-        if not done:
-            file.write(header.getvalue())
+        file.write(header.getvalue())
+        file.seek(4 * width * done, os.SEEK_CUR)
         with tqdm(total=len(rows), initial=done, unit="row", mininterval=10) as progress:
             for start in range(done, len(rows), size):
                 values = compute(rows[start : start + size])
