@@ -32,8 +32,23 @@ class Tempered(nn.Module):
         return self.gain * self.scale * self.model(x) / self.temperature + self.shift
 
 
+class Shift(nn.Module):
+    def __init__(self, by):
+        super().__init__()
+        self.by = torch.full((3,), by)
+
+    def forward(self, x):
+        return x + self.by
+
+
 def base():
-    layers = [nn.Linear(4, 3), nn.LeakyReLU(0.1), Apply(lambda x: x + 1), Apply(lambda x: x * x)]
+    layers = [
+        nn.Linear(4, 3),
+        nn.LeakyReLU(0.1),
+        Apply(lambda x: x + 1),
+        Apply(lambda x: x * x),
+        Shift(1),
+    ]
     return Classifier(nn.Sequential(*layers), nn.Linear(3, 2))
 
 
@@ -59,6 +74,7 @@ def stored(model, tmp_path):
         Tempered,
         twice,
         lambda model: with_layer(model, 1, nn.LeakyReLU(0.9)),
+        lambda model: with_layer(model, 4, Shift(5)),
         lambda model: with_layer(model, 2, copy.deepcopy(model.featurizer[3])),
     ],
 )

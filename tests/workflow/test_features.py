@@ -190,7 +190,8 @@ def test_a_killed_fine_tune_resumes_to_the_same_files(tmp_path, monkeypatch):
         ({"groups": {"orthop": {"rnak": 1}}}, "Did you mean features.groups.orthop.rank"),
         ({"model": "mlp", "model_options": {"widht": 3}}, "Did you mean width"),
         ({"training": {"decay_factor": 0.5}}, "training.decay: decay_at and decay_factor need"),
-        ({"training": {"sets_per_batch": 1}}, "irmv1 compares environments, so a batch needs two"),
+        ({"training": {"sets_per_batch": 1}}, " compares environments, so a batch needs two"),
+        ({"training": {"optimiser_options": {"nesterov": True}}}, "adam got an unexpected"),
         ({"digits": "minst"}, "features.digits is bundled or a data set"),
     ],
 )

@@ -2,10 +2,12 @@
 
 import re
 
+import numpy as np
 import pytest
 import torch
 import yaml
-from offline import planned
+from offline import build, planned
+from PIL import Image
 from project import ROOT, Project
 from sklearn.metrics import brier_score_loss
 
@@ -14,6 +16,7 @@ from biaslab._errors import UserError
 from biaslab._plugins import use_plugins
 from biaslab.pipeline.config.files import read_config_file
 from biaslab.pipeline.config.nested import overlaid
+from biaslab.pipeline.plan.code import forget_sources
 
 GUIDE = (ROOT / "docs/extending.md").read_text()
 FILES = {name: text for text, name in re.findall(r"```\w+\n(# (ideas\.\w+)\n.*?)```", GUIDE, re.S)}
@@ -93,14 +96,75 @@ def test_a_plugins_run_can_be_reproduced(ideas):
     ideas.biaslab("reproduce", key)
 
 
+WRAPPER = """
+from dataclasses import replace
+from torch import nn
+from biaslab import methods
+from biaslab.extend import method
+
+class Negated(nn.Sequential):
+    def forward(self, x):
+        return -self[0](x)
+
+@method
+def contrary(model, rows, schedule, *, seed, monitor):
+    (trained,) = methods.train("focal", model, rows, schedule, seed=seed, monitor=monitor, gammas=0)
+    return replace(trained, model=Negated(trained.model))
+"""
+
+
+def with_plugins(folder, **overlay):
+    for name, text in {"ideas.py": FILES["ideas.py"], "wrapper.py": WRAPPER}.items():
+        (folder / name).write_text(text)
+    forget_sources()
+    return {"seeds": [0], "plugins": ["ideas.py", "wrapper.py"], **overlay}
+
+
+def test_a_method_that_wraps_another_files_is_reported_as_itself_on_ones_own_images(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(60):
+        (folder := tmp_path / "photos" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        pixels = rng.integers(100, size=(9, 9, 3)) + 150 * (number % 2)
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{number}.png")
+    groups = {"methods": ["erm", "contrary"], "steps": 60, "every": 20}
+    own = {"experiments": ["groups"], "model": "small_cnn", "groups": groups}
+    features = {"data": {"cmnist_025": None, "photos": own}, "training": {"learning_rate": 0.03}}
+    overlay = with_plugins(tmp_path, datasets={"photos": {"folder": "photos"}}, features=features)
+    build(tmp_path, ["results/features/metrics_photos.csv"], TOY, overlay)
+    results = biaslab.open_results(tmp_path / "results")
+    scores = results.frame().query("metric == 'accuracy' and rule == 'worst_group'")
+    assert scores.set_index("method")["value"].to_dict() == {"erm": 1, "contrary": 0}
+    run = results.run(method="contrary")
+    assert type(run.model()).__name__ == "Negated"
+    (record,) = tmp_path.glob("results/store/features/train/*contrary*/record.json")
+    assert '"ideas": ' in record.read_text()
+    (tmp_path / "ideas.py").write_text(FILES["ideas.py"].replace("nn.ReLU", "nn.Sigmoid"))
+    with pytest.raises(UserError, match="built by ideas, which has changed"):
+        run.model()
+
+
+def test_another_model_has_its_own_rows_and_figures_and_enters_no_claim(tmp_path):
+    simplicity = {"experiments": ["ifm", "collage"], "collage": {"model": "small_cnn"}}
+    features = {"experiments": ["saliency"], "model": "small_cnn", "erm": {"steps": 150}}
+    features["training"] = {"learning_rate": 0.03, "batch_size": 64}
+    names = ["simplicity/claims.csv", "simplicity/tables/methods.md", "features/metrics.csv"]
+    names += ["simplicity/figures/collage_shuffled.png"]
+    overlay = with_plugins(tmp_path, simplicity=simplicity, features=features)
+    claims, table, *_ = build(tmp_path, [f"results/{n}" for n in names], TOY, overlay).values()
+    assert "ifm_rich_rank_one" in claims.read_text() and "collage_" not in claims.read_text()
+    assert "| Collage | small_cnn for rich | DivDis |" in table.read_text()
+    run = biaslab.open_results(tmp_path / "results").run(experiment="saliency", method="erm")
+    model, x = run.model(), run.data("test").x
+    flips = (model(x).argmax(1) != model(x.roll(196, 1)).argmax(1)).double().mean()
+    assert flips > 0.9 and run.frame()["value"].item() == pytest.approx(flips)
+
+
 def keys(overlay):
     runs = [run for plan in planned(overlay).values() for run in plan.runs]
     return {run.name: run.key for run in runs if run.stage == "train"}
 
 
 def test_an_edit_to_any_local_module_reruns_what_uses_it_and_nothing_else(tmp_path, monkeypatch):
-    from biaslab.pipeline.plan import code
-
     monkeypatch.chdir(tmp_path)
     files = {
         "lab/__init__.py": "SCALE = 1\n",
@@ -124,8 +188,7 @@ def test_an_edit_to_any_local_module_reruns_what_uses_it_and_nothing_else(tmp_pa
     }
     for name, text in files.items():
         (tmp_path / name).write_text(text + "MORE = 2\n")
-        for function in vars(code).values():
-            getattr(function, "cache_clear", lambda: None)()
+        forget_sources()
         now = keys(overlay)
         changed = {run for run, key in now.items() if key != before[run]}
         assert changed == (set() if "unused" in name else {"ifm mine rich margin=1.5 seed=0"}), name

@@ -143,6 +143,17 @@ def test_the_examples_of_the_api_page_run(code, built, tmp_path, monkeypatch):
     exec(code.replace("digits-orthop-rich", "slabs-orthop-lms5-rich"), {})
 
 
+def test_a_part_that_a_later_config_built_replaces_its_experiment_and_no_other(project):
+    before = biaslab.open_results(project.results).frame()
+    only = {"sets": {"noisy_lms5": None, "ms57": None}, "steps": 3}
+    changed = {"seeds": [1], "simplicity": {"slabs": only}}
+    project.build("results/simplicity/tables/methods.md", config=changed)
+    after = biaslab.open_results(project.results).frame()
+    assert set(after.query("data == 'lms5'")["seed"]) == {1}
+    assert not set(after.query("data == 'lms5'")["run"]) & set(before["run"])
+    assert set(after.query("data != 'lms5'")["run"]) == set(before.query("data != 'lms5'")["run"])
+
+
 def test_what_is_unclear_or_absent_is_said(results, tmp_path):
     frozen = results.run(experiment="frozen", method="erm")
     for call, message in {

@@ -58,7 +58,7 @@ def test_runs_form_a_parent_per_experiment_with_a_child_per_trial(built):
 def test_a_trial_has_its_params_numbers_curves_weights_and_inputs(built):
     client = connect(built)
     run, data = named(client, TRIAL), named(client, "lms5")
-    assert (run.data.params["seed"], run.data.params["recipe.steps"]) == ("1", "30")
+    assert (run.data.params["seed"], run.data.params["training.steps"]) == ("1", "30")
     rows = built.table("metrics").query(
         "method == 'orthop' and data == 'lms5' and seed == 1 and predictor == 'model'"
     )

@@ -30,12 +30,12 @@ _BEGUN: list[bool] = []
 def use_plugins(paths: Iterable[str]) -> None:
     """Import a config's files, in place of the last config's."""
     for registry, name in _ADDED:
-        del registry.entries[name]
+        registry.entries.pop(name, None)
     for name in _MODULES:
         sys.modules.pop(name, None)
-    sys.path[:] = [folder for folder in sys.path if folder not in _ON_PATH]
-    for each in (FOLDERS, _MODULES, _ADDED, _ON_PATH):
+    for each in (FOLDERS, _MODULES, _ADDED):
         each.clear()
+    forget_import_folders()
     before, imported = [set(registry) for registry in _REGISTRIES], set(sys.modules)
     try:
         for path in paths:
@@ -43,7 +43,7 @@ def use_plugins(paths: Iterable[str]) -> None:
     finally:
         for registry, known in zip(_REGISTRIES, before, strict=True):
             _ADDED.extend((registry, name) for name in registry.entries if name not in known)
-        _MODULES.extend(name for name in set(sys.modules) - imported if _is_from_plugins(name))
+        _MODULES.extend(name for name in set(sys.modules) - imported if _is_from(FOLDERS, name))
 
 
 def add_import_folders(folders: Iterable[str]) -> None:
@@ -52,6 +52,18 @@ def add_import_folders(folders: Iterable[str]) -> None:
         if folder not in sys.path:
             sys.path.append(folder)
             _ON_PATH.append(folder)
+
+
+def forget_import_folders() -> None:
+    """And all that came from them, so that another folder's file of the same name is found."""
+    stale = [name for name in list(sys.modules) if _is_from(_ON_PATH, name)] if _ON_PATH else []
+    for registry in _REGISTRIES:
+        entries = registry.entries.items()
+        registry.entries = {n: e for n, e in entries if e.function.partition(":")[0] not in stale}
+    for name in stale:
+        del sys.modules[name]
+    sys.path[:] = [folder for folder in sys.path if folder not in _ON_PATH]
+    _ON_PATH.clear()
 
 
 def _import_file(given: str) -> None:
@@ -88,9 +100,12 @@ def _import_file(given: str) -> None:
         raise UserError(f"plugins: {place}: {cause}") from None
 
 
-def _is_from_plugins(module: str) -> bool:
-    top, file = module.partition(".")[0], getattr(sys.modules[module], "__file__", None)
-    homes = [Path(folder, top).resolve() for folder in FOLDERS]
+def _is_from(folders: Iterable[str], module: str) -> bool:
+    top, file = (
+        module.partition(".")[0],
+        getattr(sys.modules[module], "__dict__", {}).get("__file__"),
+    )
+    homes = [Path(folder, top).absolute() for folder in folders]
     return bool(file) and any(str(file).startswith((f"{home}/", f"{home}.py")) for home in homes)
 
 

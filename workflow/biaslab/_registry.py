@@ -15,6 +15,12 @@ from typing import Any, Generic, Literal, TypeVar
 from biaslab._errors import UserError
 
 GroupLabels = Literal["training", "validation", "tuning", "none"]
+# The studies' own metrics, with which a plugin's must not be confused.
+_MEASURED = (
+    r"(val|chosen|group|p|accuracy_at|accuracy_on)_.*|.*errors|accuracy|macro_f1|epochs|diverged"
+    r"|(worst_(group|environment|attribute)|tenth_percentile|train|head|retention)_accuracy"
+    r"|effective_rank|mistake_diversity|logit_correlation|linear_separability|colour_flips"
+)
 
 
 @dataclass(frozen=True)
@@ -156,6 +162,11 @@ def metric(target: Any = None, /, *, name: str = "", **facts: Any) -> Any:
 
     Its `facts` are a `title` and a `unit`. Tables show one whose unit is "share" in percent.
     """
+    if target and fullmatch(_MEASURED, name or getattr(target, "__name__", "")):
+        own = name or target.__name__
+        raise UserError(
+            f'The studies measure {own} themselves. Pass another, as in name="my_{own}".'
+        )
     return _register(metric, METRICS, Metric, target, name, facts)
 
 

@@ -120,11 +120,59 @@ def test_a_registered_penalty_trains_as_its_formula_says(registering):
     assert_close(flat(trained.model), flat(model) - 0.1 * gradient)
 
 
+def test_two_calls_within_one_method_have_checkpoints_of_their_own(registering):
+    @extend.method
+    def twice(model, rows, schedule, *, seed, monitor):
+        starts = (model, mlp(1))
+        return [methods.train("erm", m, rows, schedule, monitor=monitor)[0] for m in starts]
+
+    plain, monitor = train("twice", mlp()), methods.Monitor(checkpoints={})
+    for _ in ("trained", "restored"):
+        for ours, expected in zip(train("twice", mlp(), monitor=monitor), plain, strict=True):
+            assert torch.equal(flat(ours.model), flat(expected.model))
+    with pytest.raises(ValueError, match="another schedule or seed"):
+        train("erm", mlp(), monitor=monitor, seed=1)
+
+
+@pytest.mark.parametrize("manner", ["bare", "ignores", "calls", "moves first"])
+def test_an_optimiser_of_ones_own_gets_the_gradients_however_it_asks(manner):
+    class Descent(torch.optim.Optimizer):
+        def __init__(self, parameters, lr):
+            super().__init__(parameters, {"lr": lr})
+
+        def move(self, size):
+            for each in self.param_groups[0]["params"]:
+                each.detach().sub_(size * each.grad)
+
+        def step(self, closure=None):
+            if manner == "moves first":
+                self.move(0.1)
+            if manner in ("calls", "moves first"):
+                closure()
+            self.move(0.1)
+
+    class Bare(Descent):
+        def step(self):
+            self.move(0.1)
+
+    own = Schedule(steps=2, optimiser=Bare if manner == "bare" else Descent)
+    steps = 4 if manner == "moves first" else 2
+    sgd = Schedule(steps=steps, optimiser="sgd", momentum=0, learning_rate=0.1)
+    ours, expected = (flat(train("erm", mlp(), schedule=each)[0].model) for each in (own, sgd))
+    assert_close(ours, expected)
+
+
+def test_one_value_is_a_grid_of_one():
+    assert train("group_dro", mlp(), step_sizes=0.1)[0].settings == {"step_size": 0.1}
+
+
 def test_slips_are_named(registering):
     with pytest.raises(ValueError, match=r"no method 'groupdro'\. Did you mean group_dro"):
         methods.train("groupdro", mlp(), ROWS, SCHEDULE)
     with pytest.raises(ValueError, match="erm is taken, by biaslab"):
         extend.method(lambda: None, name="erm")
+    with pytest.raises(ValueError, match="measure accuracy themselves"):
+        extend.metric(lambda predictions: 1, name="accuracy")
     extend.method(lambda data, recipe, seeds: [], name="stacked")
     with pytest.raises(ValueError, match=r"must take \(model, rows, validation, schedule"):
         methods.train("stacked", mlp(), ROWS, SCHEDULE)

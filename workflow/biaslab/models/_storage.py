@@ -7,6 +7,7 @@ it. So the file's header names each part that is like one of the base, and descr
 import copy
 import json
 import pkgutil
+import re
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -38,6 +39,12 @@ def load_model(path: Path, base: nn.Module) -> nn.Module:
         structure = json.loads((file.metadata() or {}).get("structure", '{"like": ""}'))
     model = _build(structure, base, "", load_file(path))
     return model.to(next(base.parameters()).device).eval()
+
+
+def classes_in(path: Path) -> list[str]:
+    """The `module:Class` of each part that the file describes."""
+    with safe_open(path, "pt") as file:
+        return re.findall(r'"class": "([^"]+)"', (file.metadata() or {}).get("structure", ""))
 
 
 def _describe(module: nn.Module, base: nn.Module, prefix: str, tensors: dict[str, Tensor]) -> _Part:
@@ -98,6 +105,7 @@ def _outline(module: nn.Module) -> Iterator[Any]:
     for name, part in module.named_modules():
         values = {key: getattr(each, "__code__", each) for key, each in _attributes(part).items()}
         settings = {k: v for k, v in values.items() if _is_plain(v) or hasattr(v, "co_code")}
+        settings |= {k: v.tolist() for k, v in values.items() if isinstance(v, Tensor)}
         yield name, type(part), settings
     yield {name: each.shape for name, each in module.state_dict().items()}
 

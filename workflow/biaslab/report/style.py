@@ -116,8 +116,16 @@ def legend(figure: Figure, columns: int = 4) -> None:
         for axis in figure.axes
         for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
     }
-    if entries:
-        figure.legend(entries.values(), list(entries), loc="outside lower center", ncols=columns)
+    for count in range(columns if entries else 0, 0, -1):
+        box = figure.legend(entries.values(), [*entries], loc="outside lower center", ncols=count)
+        extent = box.get_window_extent()
+        if count == 1 or extent.width <= figure.bbox.width:
+            # Rows beyond the third would squeeze the panels.
+            rows = -(-len(entries) // count)
+            more = extent.height / figure.dpi * max(rows - 3, 0) / rows
+            figure.set_figheight(figure.get_figheight() + more)
+            break
+        box.remove()
 
 
 def save_figure(task: Task, figure: Figure, data: pd.DataFrame, caption: str) -> None:

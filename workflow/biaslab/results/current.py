@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from biaslab._errors import UserError
 from biaslab.pipeline.files import checksum, read_json
@@ -18,51 +20,64 @@ class Store:
         self.results, self._store = results, results / "store"
         if not self._store.is_dir():
             raise UserError(f"{results} has no store. Name the results folder of a finished run.")
-        self._ledger = read_json(results / ".pipeline" / "exported.json") or {"files": {}}
+        files = (read_json(results / ".pipeline" / "exported.json") or {"files": {}})["files"]
+        self._ledger = {each["run"]: (i, each["config"]) for i, each in enumerate(files.values())}
         self.stored = cache(self._read)
 
-    def outputs(self) -> Iterator[tuple[str, Input]]:
-        """Each study's figures, tables and metrics that count, the most telling first.
+    def evaluations(self) -> Iterator[tuple[str, Input]]:
+        """By study: the runs behind its metrics.csv, or else behind all that it exports.
 
-        A study's metrics.csv has all its runs, unless a later config built only a part of it.
+        Where a later config built only a part, its runs take the place of that whole experiment on
+        that data set. So no comparison mixes two configs.
         """
         stored = {path.name for path in self._store.glob("[!.]*") if path.is_dir()}
         for study in sorted(stored - {SHARED, "audit"}):
-            found = self.exported(study)
-            latest = [name for name, (_, is_latest) in found.items() if is_latest]
-            names = ["metrics"] if "metrics" in latest else latest
-            names += ["metrics"] if "metrics" in found else found
-            yield from ((study, found[name][0]) for name in dict.fromkeys(names))
+            current: dict[Any, dict[str, Input]] = {}
+            for outputs in self._builds(study):
+                for part, runs in self._by_experiment(outputs).items():
+                    if not runs.keys() <= current.get(part, {}).keys():
+                        current[part] = runs
+            yield from ((study, run) for runs in current.values() for run in runs.values())
 
-    def exported(self, study: str, stage: str = "") -> dict[str, tuple[Input, bool]]:
-        """By name: the run whose files are exported, and whether the last config wrote them."""
-        noted = {each["run"]: each["config"] for each in self._ledger["files"].values()}
+    def exported(self, study: str, stage: str) -> dict[str, Input]:
+        """By name, the run of that stage whose files are exported, or else the latest."""
         files = {path.name: path for path in (self.results / study).rglob("*.*")}
 
-        def rank(run: Input) -> tuple[bool, bool, float]:
+        def rank(run: Input) -> tuple[int, bool, float]:
             own = run.record["files"].items()
             is_shown = any(n in files and checksum(files[n]) == f["sha256"] for n, f in own)
-            return (
-                run.record["spec"]["folder"] in noted,
-                is_shown,
-                run.record["timings"]["finished"],
-            )
+            return self._written(run)[0], is_shown, run.record["timings"]["finished"]
 
         by_name: dict[str, list[Input]] = {}
-        for each in (stage,) if stage else ("report", "figure"):
-            for path in sorted((self._store / study / each).glob("[!.]*/record.json")):
-                run = self.stored(path.parent.relative_to(self._store).as_posix())
-                by_name.setdefault(run.record["spec"]["name"], []).append(run)
-        best = {
-            name: runs[0] if len(runs) == 1 else max(runs, key=rank)
-            for name, runs in by_name.items()
-        }
-        config = self._ledger.get("config", "")
+        for path in sorted((self._store / study / stage).glob("[!.]*/record.json")):
+            run = self.stored(path.parent.relative_to(self._store).as_posix())
+            by_name.setdefault(run.record["spec"]["name"], []).append(run)
         return {
-            name: (run, noted.get(run.record["spec"]["folder"]) == config)
-            for name, run in best.items()
-            if name != "search"
+            name: max(runs, key=rank) if runs[1:] else runs[0] for name, runs in by_name.items()
         }
+
+    def _builds(self, study: str) -> Iterator[list[Input]]:
+        """The outputs that count, for one config after another."""
+        outputs = self.exported(study, "figure") | self.exported(study, "report")
+        outputs.pop("search", None)
+        later = sorted(outputs.values(), key=self._written)
+        if whole := outputs.get("metrics"):
+            yield [whole]
+            later = [run for run in later if self._written(run)[0] > self._written(whole)[0]]
+        yield from (list(runs) for _, runs in groupby(later, lambda run: self._written(run)[1]))
+
+    def _written(self, run: Input) -> tuple[int, str]:
+        """Its place in the order in which exports were written, and their config."""
+        return self._ledger.get(run.record["spec"]["folder"], (-1, ""))
+
+    def _by_experiment(self, outputs: list[Input]) -> dict[Any, dict[str, Input]]:
+        found: dict[Any, dict[str, Input]] = {}
+        for run in (each for output in outputs for each in self.inputs(output).values()):
+            spec = run.record["spec"]
+            if spec["trial"] and "scores.parquet" in run.record["files"]:
+                part = (spec["trial"]["experiment"], spec["trial"]["settings"].get("data"))
+                found.setdefault(part, {})[spec["folder"]] = run
+        return found
 
     def inputs(self, run: Input) -> dict[str, Input]:
         return {role: self.stored(folder) for role, folder in run.record["spec"]["inputs"].items()}

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from biaslab._errors import UserError
-from biaslab._plugins import add_import_folders
+from biaslab._plugins import add_import_folders, forget_import_folders
+from biaslab.pipeline.plan.code import forget_sources
 from biaslab.pipeline.runner.compute import edited_modules, make_task
 from biaslab.pipeline.task import Input, Task
 from biaslab.report.scores import gather, require_names, rows_where
@@ -84,8 +85,8 @@ class Results:
         owner, *others = [each for each, own in figures.items() if name in own]
         if others:
             raise UserError(f"{owner} and {others[0]} both have a figure {name}. Give `study`.")
-        run = figures[owner][name][0]
-        if _has_changed(run):
+        run = figures[owner][name]
+        if _edited(run, self._store):
             return _picture(run.folder / f"{name}.png")
         with TemporaryDirectory() as scratch:
             task = replace(_task_of(run, self._store), folder=Path(scratch))
@@ -99,12 +100,8 @@ class Results:
 
     @cached_property
     def _evaluations(self) -> dict[str, tuple[str, Input]]:
-        found: dict[tuple[str, str], Input] = {}
-        for study, output in self._store.outputs():
-            for run in self._store.inputs(output).values():
-                if run.record["spec"]["trial"] and "scores.parquet" in run.record["files"]:
-                    found.setdefault((study, run.record["spec"]["name"]), run)
-        return {run.record["spec"]["folder"]: (study, run) for (study, _), run in found.items()}
+        found = self._store.evaluations()
+        return {run.record["spec"]["folder"]: (study, run) for study, run in found}
 
     @cached_property
     def _frame(self) -> pd.DataFrame:
@@ -147,6 +144,7 @@ class StoredRun:
         """
         require_names(which, self._rows.columns, "column")
         task = self._task()
+        self._require_same_architecture(task)
         model: nn.Module = self._reader().model(task, self._rows, self._which | which)
         return model
 
@@ -155,6 +153,23 @@ class StoredRun:
         task = self._task()
         rows: LabelledRows = self._reader().data(task, split)
         return rows
+
+    def _require_same_architecture(self, task: Task) -> None:
+        """A file holds weights, and a plugin's code says what is done with them."""
+        from biaslab.models._storage import classes_in
+
+        runs = [run for role, run in task.inputs.items() if role in ("trained", "start")]
+        files = (path for run in runs for path in run.folder.glob("*.safetensors"))
+        needed = {name for path in files for name in classes_in(path)}
+        needed.add(task.params.get("model", {}).get("function", "biaslab."))
+        if all(name.startswith(("biaslab.", "torch.")) for name in needed):
+            return
+        edited = (name for run in runs for name in _edited(run, self._store))
+        if own := [name for name in edited if not name.startswith("biaslab.")]:
+            raise UserError(
+                f"This model is built by {own[0]}, which has changed or gone since the run. "
+                "Run the workflow again, or restore that file."
+            )
 
     def _reader(self) -> Any:
         return import_module(f"biaslab.studies.{self.labels['study']}.reading")
@@ -174,16 +189,21 @@ class StoredRun:
 def _task_of(run: Input, store: Store) -> Task:
     """Its paths start from the folder that holds the results."""
     spec, home = run.record["spec"], store.results.parent
+    forget_import_folders()
     add_import_folders(str(home / folder) for folder in spec.get("import_from", ()))
     places = {role: str(home / path) for role, path in spec.get("places", {}).items()}
     return make_task(spec | {"places": places}, run.folder, store.inputs(run), "cpu")
 
 
-def _has_changed(run: Input) -> bool:
+def _edited(run: Input, store: Store) -> list[str]:
+    """The modules that have changed or gone since the run."""
+    spec = run.record["spec"]
+    folders = [str(store.results.parent / each) for each in spec.get("import_from", ())]
+    forget_sources()
     try:
-        return bool(edited_modules(run.record["spec"] | {"import_from": ()}))
+        return edited_modules(spec | {"import_from": folders})
     except UserError:
-        return True
+        return list(spec["code"])
 
 
 def _picture(path: Path) -> "Figure":

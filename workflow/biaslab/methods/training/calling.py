@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from inspect import Parameter, signature
+from numbers import Real
 from typing import Any
 
 import torch
 
 from biaslab._errors import UserError
 from biaslab._seeding import derive_seed
+from biaslab.methods.training.checkpoints import numbered_phases
 from biaslab.methods.training.rows import LabelledRows
 from biaslab.methods.training.schedule import Monitor, Schedule, Trained
 from biaslab.models.classifier import Classifier
@@ -34,7 +36,10 @@ def call_method(
             "options. docs/extending.md has an example."
         )
     given = (model, rows, validation, schedule) if count == 4 else (model, rows, schedule)
-    with torch.random.fork_rng(devices=[]):
+    # One value stands for a grid of one.
+    grids = {key for key, each in parameters.items() if isinstance(each.default, tuple)}
+    options = {k: [v] if k in grids and isinstance(v, Real) else v for k, v in options.items()}
+    with torch.random.fork_rng(devices=[]), numbered_phases():
         torch.default_generator.manual_seed(derive_seed(seed, "method"))
         found = function(*given, seed=seed, monitor=monitor, **options)
     candidates = found if isinstance(found, list | tuple) else [found]

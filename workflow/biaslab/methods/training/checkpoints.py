@@ -1,15 +1,43 @@
 """A phase's whole state as named tensors, so that it can be stored without pickle."""
 
 import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from biaslab.methods.training.schedule import Tensors
+from biaslab._seeding import derive_seed
+from biaslab.methods.training.schedule import Schedule, Tensors, optimiser_class
 
 _REST = "json"
+_PHASES = ContextVar[Counter[str] | None]("phases", default=None)
+
+
+@contextmanager
+def numbered_phases() -> Iterator[None]:
+    """Within one method, a phase whose name has been used gets a checkpoint of its own."""
+    token = _PHASES.set(Counter() if (outer := _PHASES.get()) is None else outer)
+    try:
+        yield
+    finally:
+        _PHASES.reset(token)
+
+
+def checkpoint_name(phase: str) -> str:
+    used = Counter[str]() if (outer := _PHASES.get()) is None else outer
+    used[phase] += 1
+    return phase if used[phase] == 1 else f"{phase} ({used[phase]})"
+
+
+def fingerprint(schedule: Schedule, seed: int) -> int:
+    made = optimiser_class(schedule.optimiser)
+    name = getattr(made, "__name__", type(made).__name__)
+    return derive_seed(seed, repr(vars(schedule) | {"optimiser": name}))
 
 
 @dataclass
@@ -18,12 +46,17 @@ class Progress:
     optimiser: torch.optim.Optimizer
     state: Tensors
     losses: Tensor
+    fingerprint: int
     snapshots: dict[int, Tensors] = field(default_factory=dict)
     step: int = 0
 
     def save(self) -> Tensors:
         parts = {
-            "progress": {"step": torch.tensor(self.step), "losses": self.losses},
+            "progress": {
+                "step": torch.tensor(self.step),
+                "losses": self.losses,
+                "fingerprint": torch.tensor(self.fingerprint),
+            },
             "model": self.module.state_dict(),
             "state": self.state,
             **{f"snapshot {step}": each for step, each in self.snapshots.items()},
@@ -42,9 +75,9 @@ class Progress:
         for key, value in saved.items():
             part, _, name = key.partition("/")
             parts.setdefault(part, {})[name] = value.clone()
-        if (steps := len(parts["progress"]["losses"])) != len(self.losses):
+        if int(parts["progress"].get("fingerprint", self.fingerprint)) != self.fingerprint:
             raise ValueError(
-                f"The checkpoint is from a run of {steps} steps, not {len(self.losses)}. "
+                "The checkpoint is from a run with another schedule or seed. "
                 "Resume with the same arguments, or pass empty checkpoints."
             )
         self.step = int(parts["progress"]["step"])

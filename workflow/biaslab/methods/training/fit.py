@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from biaslab.methods.training.batch import Loss
-from biaslab.methods.training.checkpoints import Progress
+from biaslab.methods.training.checkpoints import Progress, checkpoint_name, fingerprint
 from biaslab.methods.training.inference import apply_in_batches
 from biaslab.methods.training.rows import LabelledRows
 from biaslab.methods.training.sampler import Draw, Sampler
@@ -62,13 +62,16 @@ class Fit:
             raise ValueError("The model has no parameter that requires a gradient.")
         stream = (phase.seed, phase.name, phase.every_set, phase.member)
         self.sampler = Sampler(rows, sets, phase.schedule, self.parameters[0], *stream)
+        self._checkpoint = checkpoint_name(phase.name)
         self._kept = snapshot_steps(self.monitor, phase.schedule.steps)
 
     def start(self, optimiser: torch.optim.Optimizer, losses: Tensor) -> None:
         phase, saved = self.phase, self.monitor.checkpoints
-        self.progress = Progress(self.trained, optimiser, phase.state, losses)
-        if saved is not None and phase.name in saved:
-            self.progress.restore(saved[phase.name])
+        self.progress = Progress(
+            self.trained, optimiser, phase.state, losses, fingerprint(phase.schedule, phase.seed)
+        )
+        if saved is not None and self._checkpoint in saved:
+            self.progress.restore(saved[self._checkpoint])
         if phase.schedule.takes_all_rows and not (phase.frozen or phase.schedule.mixed_precision):
             pack_if_sparse(self.model.featurizer, self.sampler(0).x)
         self.model.eval()
@@ -96,7 +99,7 @@ class Fit:
         self._snapshot_if_due()
         is_due = step == steps or step % monitor.checkpoint_every == 0
         if monitor.checkpoints is not None and is_due:
-            monitor.checkpoints[self.phase.name] = self.progress.save()
+            monitor.checkpoints[self._checkpoint] = self.progress.save()
 
     def _snapshot_if_due(self) -> None:
         if self.progress.step in self._kept:

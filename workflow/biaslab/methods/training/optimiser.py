@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from inspect import signature
 from typing import Any
 
 import torch
@@ -28,6 +29,7 @@ class Stepper:
         # These two evaluate the loss once and ask for no value, which spares a step some copies.
         is_plain = type(self.optimiser) in (torch.optim.Adam, torch.optim.SGD)
         self._is_plain = is_plain and not schedule.sam_radius
+        self._moves_first: bool | None = None
         self._carried = () if self._is_plain else carried
 
     def step(self, number: int, loss: Callable[[], Tensor], l2: float) -> Tensor:
@@ -65,8 +67,25 @@ class Stepper:
                     value = value + l2 * parameter.square().sum()
             return value
 
-        self.optimiser.step(closure)
+        if type(self.optimiser).__module__.startswith("torch.optim"):
+            self.optimiser.step(closure)
+        else:
+            self._step_of_others(closure)
         return values[0]
+
+    def _step_of_others(self, closure: Callable[[], Tensor]) -> None:
+        """Some expect the gradients, some call the closure for them, and some move first."""
+        known = [closure()]
+        start = _copies(self._parameters) if self._moves_first is None else []
+
+        def again() -> Tensor:
+            if self._moves_first is None:
+                self._moves_first = not all(map(torch.equal, start, self._parameters))
+            return known.pop() if known and not self._moves_first else closure()
+
+        step: Callable[..., Any] = self.optimiser.step
+        step(again) if signature(step).parameters else step()
+        self._moves_first = bool(self._moves_first)
 
     def _uphill(self, backward: Callable[[], Tensor]) -> Tensor:
         """SAM (Foret et al., 2021): the gradient at θ + ρ·g/‖g‖, for a step from θ."""

@@ -29,7 +29,7 @@ def train_with_loss(
 
     by: the sets that a batch draws from equally, and that `batch.risks` compares. By default the
         rows are pooled, and the batches are those that ERM gets for this `seed`.
-    name: of its curve, and of its checkpoint in the `monitor`. Each call of a method needs its own.
+    name: of its curve, and of its checkpoint in the `monitor`.
 
     >>> import torch
     >>> from biaslab.models import linear_classifier

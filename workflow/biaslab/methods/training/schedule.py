@@ -82,6 +82,8 @@ class Schedule:
         return self.batch_size is None and self.sets_per_batch is None
 
     def _check_options(self) -> None:
+        if self.momentum is not None and "momentum" in self.optimiser_options:
+            raise ValueError("momentum is also in optimiser_options. Give it once.")
         options = {**({} if self.momentum is None else {"momentum": 0}), **self.optimiser_options}
         try:
             signature(optimiser_class(self.optimiser)).bind([], lr=1, **options)

@@ -19,6 +19,12 @@ def code_digests(functions: Iterable[str]) -> dict[str, str]:
     return dict(_digests(frozenset(function.partition(":")[0] for function in functions)))
 
 
+def forget_sources() -> None:
+    """For a process that lives on while files are edited, such as a notebook's."""
+    for cached in (_digests, _source, _imports, _lazy_exports, read_source):
+        cached.cache_clear()
+
+
 @cache
 def _digests(modules: frozenset[str]) -> tuple[tuple[str, str], ...]:
     packages = frozenset({"biaslab"} | {module.partition(".")[0] for module in modules})

@@ -61,6 +61,7 @@ def note_export(path: Path, run: str) -> None:
     with locked(_LEDGER.with_suffix(".lock")):
         if ledger := read_json(_LEDGER):
             origin = Origin(plain_checksum(path) or "", run, ledger["config"])
+            ledger["files"].pop(path.as_posix(), None)  # So that the latest comes last.
             ledger["files"][path.as_posix()] = asdict(origin)
             write_json(_LEDGER, ledger)
 

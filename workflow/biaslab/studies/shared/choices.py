@@ -1,10 +1,19 @@
 """The config's methods, model, optimiser and metrics, as settings and as parts of a run."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from inspect import signature
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, ValidationError, create_model, model_serializer, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationError,
+    create_model,
+    model_serializer,
+    model_validator,
+)
 
 from biaslab._registry import METHODS, METRICS, MODELS, OPTIMISERS, Component, Method
 from biaslab._settings import (
@@ -21,13 +30,22 @@ from biaslab._settings import (
     optional,
 )
 from biaslab.pipeline.config.errors import problems
+from biaslab.pipeline.plan.code import code_digests
 
 _S = TypeVar("_S", bound=Settings)
 
-# Nested --config values arrive as text.
-_Value = Annotated[int | float | bool | str | None, Field(union_mode="left_to_right")]
-_Number = Annotated[int | float, Field(union_mode="left_to_right")]
+
+def _parsed(value: Any) -> Any:
+    """Nested --config values arrive as text."""
+    with suppress(ValueError, AttributeError):
+        return json.loads(value.lower())
+    return value
+
+
+_Value = Annotated[bool | int | float | str | None, BeforeValidator(_parsed)]
+_Number = Annotated[int | float, BeforeValidator(_parsed)]
 Keywords = dict[str, _Value | list[_Value]]
+_BY_NAME = "biaslab.methods.objectives.objective"
 # What a study passes itself.
 _SUPPLIED = {"seed", "monitor", "first", "unlabelled", "new_featurizer"}
 
@@ -58,6 +76,13 @@ class Optimisation(Settings):
     def _no_setting_is_idle(self) -> Self:
         if self.decay != "step" and (self.decay_at, self.decay_factor) != ([0.5, 0.75], 0.1):
             raise Conflict("decay", "decay_at and decay_factor need it to be step.")
+        try:
+            if self.optimiser_options:  # Only then is torch imported.
+                signature(OPTIMISERS[self.optimiser].load()).bind(
+                    [], lr=1, **self.optimiser_options
+                )
+        except TypeError as error:
+            raise Conflict("optimiser_options", f"{self.optimiser} {error}.") from None
         return self
 
     @property
@@ -135,7 +160,16 @@ def method_parts(name: str, options: Mapping[str, Any]) -> tuple[dict[str, Any],
     """The params and calls of a run that trains with that method."""
     entry = METHODS[name]
     params = {"options": dict(options), "needs_shift": entry.needs_shift}
-    return params | ({"penalty": name} if entry.is_penalty else {}), {"method": entry.function}
+    calls = {"method": entry.function}
+    # A plugin that asks for a method or penalty by its name may get another file's.
+    if not entry.function.startswith("biaslab.") and _BY_NAME in code_digests([entry.function]):
+        every = {**METHODS, **{f"optimiser {key}": each for key, each in OPTIMISERS.items()}}
+        calls |= {
+            f"plugin {key}": each.function
+            for key, each in every.items()
+            if not each.function.startswith(("biaslab.", "torch."))
+        }
+    return params | ({"penalty": name} if entry.is_penalty else {}), calls
 
 
 def metric_parts(names: Iterable[str]) -> tuple[dict[str, Any], dict[str, str]]:

@@ -29,7 +29,11 @@ def claims(task: Task) -> None:
         "collage": _collage,
     }
     judgements: list[Judgement] = []
-    for experiment, scores in gather(task).groupby("experiment", sort=False):
+    every = gather(task)
+    # The claims are about the one-hidden-layer network.
+    for experiment, scores in (every[every["model"].isna()] if "model" in every else every).groupby(
+        "experiment", sort=False
+    ):
         if experiment in judges:
             judgements += judges[str(experiment)](scores)
         elif experiment != "width":

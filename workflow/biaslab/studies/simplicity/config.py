@@ -187,6 +187,18 @@ class Simplicity(Settings):
         return found
 
     @model_validator(mode="after")
+    def _momentum_is_used(self) -> Self:
+        if not self.takes_momentum and self.sgd.momentum != 0.9:
+            problem = "it is for the optimiser sgd, unless training.optimiser_options has its own."
+            raise Conflict("sgd.momentum", f"{problem} Leave it out.")
+        return self
+
+    @property
+    def takes_momentum(self) -> bool:
+        training = self.training
+        return training.optimiser == "sgd" and "momentum" not in training.optimiser_options
+
+    @model_validator(mode="after")
     def _batches_suit_the_methods(self) -> Self:
         for key, setup in self.setups.items() if self.training.sets_per_batch else ():
             compared = [

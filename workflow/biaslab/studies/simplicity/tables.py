@@ -178,6 +178,10 @@ def robustness(task: Task) -> None:
 
 def _scores(task: Task) -> pd.DataFrame:
     scores = gather(task)
+    if "model" in scores:
+        scores["regime"] = scores["regime"].where(
+            scores["model"].isna(), scores["model"] + " for " + scores["regime"]
+        )
     return scores[scores["data"].notna() & (scores["data"] != "point_mass_sweep")]
 
 

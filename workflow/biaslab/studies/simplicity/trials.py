@@ -42,6 +42,8 @@ class Planner:
     metrics: Sequence[str]
 
     def evaluations(self, case: Case) -> Iterator[Run]:
+        if case.setup.model:
+            case = replace(case, settings={**case.settings, "model": case.setup.model})
         for seed in self.seeds:
             erm = self._train(case, "erm", seed)
             yield self._evaluate(case, erm, "weights")
@@ -99,7 +101,7 @@ class Planner:
         return {
             **training.model_dump(),
             **self.study.sgd.model_dump(
-                exclude=None if training.optimiser == "sgd" else {"momentum"}
+                exclude=None if self.study.takes_momentum else {"momentum"}
             ),
             **setup.model_dump(include={"learning_rate", "steps"}),
             "l2": setup.weight_decay / 2,

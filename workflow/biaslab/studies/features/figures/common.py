@@ -1,20 +1,13 @@
-"""One colour for each method, and the reference levels of every panel of scores."""
+"""The reference levels of every panel of scores."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from matplotlib.axes import Axes
 
-from biaslab.report.style import BLUE, GREEN, GREY, ORANGE, RED, THEORY
+from biaslab.report.style import THEORY
 from biaslab.studies.features.labels import references
 
-COLOURS: dict[str, Any] = {
-    "Random": GREY,
-    "ERM": BLUE,
-    "FeAT": ORANGE,
-    "iFeAT": RED,
-    "Bonsai": GREEN,
-}
 _DASHES: tuple[Any, ...] = (":", "--")
 
 

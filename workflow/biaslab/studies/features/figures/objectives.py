@@ -19,6 +19,7 @@ from biaslab.report.style import (
 )
 from biaslab.studies.features import labels
 from biaslab.studies.features.figures import common
+from biaslab.studies.shared.colours import method_colours
 
 _LABEL_COLOURS = {
     "none": SKY,
@@ -42,15 +43,14 @@ def objectives(task: Task) -> None:
     shown = list(titles)
     figure, (axis,) = panels(height=3.1)
     figure.set_figwidth(PAGE_WIDTH)
-    learners, spare = scores.groupby("method", sort=False), cycle([PURPLE, BROWN, PINK, SKY])
+    learners = scores.groupby("method", sort=False)
     shifts = min(0.14, 0.7 / max(learners.ngroups, 1)) * (
         np.arange(learners.ngroups) - (learners.ngroups - 1) / 2
     )
     for shift, marker, (method, rows) in zip(shifts, cycle("os^Dv<>PX"), learners, strict=False):
         values = rows.groupby("objective")["value"].agg(["mean", "min", "max"]).reindex(shown)
         x, name = np.arange(len(shown)) + shift, names[str(method)]
-        colour = common.COLOURS["Random"] if method == "random" else common.COLOURS.get(name)
-        colour = colour or next(spare)
+        colour = method_colours(names.values())[name]
         axis.vlines(x, values["min"], values["max"], color=colour, linewidth=0.9)
         axis.plot(x, values["mean"], marker, color=colour, markersize=3.5, label=common.plain(name))
     common.draw_references(axis, facts)

@@ -11,8 +11,10 @@ from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
 from biaslab.report.style import legend, lines, panels, ramp, save_figure
 from biaslab.studies.features import labels
-from biaslab.studies.features.figures.common import COLOURS, draw_references, plain, score_label
+from biaslab.studies.features.figures.common import draw_references, plain, score_label
+from biaslab.studies.shared.colours import method_colours
 
+COLOURS = method_colours(["ERM", "iFeAT"])
 _MOST_COLUMNS = 3
 
 

@@ -1,12 +1,16 @@
 """What every training run of this study sets up and records."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
+from biaslab.methods.training.inference import take
 from biaslab.methods.training.schedule import Monitor, Schedule, Trained
 from biaslab.models._sparse import pack_if_sparse
+from biaslab.models._storage import load_model, require_faithful
 from biaslab.models.classifier import Classifier
 from biaslab.pipeline.runner.resume import resume_folder
 from biaslab.pipeline.task import Task
@@ -68,6 +72,12 @@ class Context:
         schedule = self.schedule(self.task.params["steps"])
         given = (self.task, self.model, self.rows, validation, schedule, monitor)
         return train_as_planned(*given, unlabelled=self.inputs[self.held_out[-2]])
+
+    def require_stored(self, model: nn.Module, path: Path) -> None:
+        probe = take(
+            self.rows.x, torch.arange(min(len(self.rows), 4)), next(self.base.parameters())
+        )
+        require_faithful(model.eval(), load_model(path, self.base), probe)
 
     def note(self, trained: Trained, name: str) -> None:
         """Keep its loss curve and its notes."""

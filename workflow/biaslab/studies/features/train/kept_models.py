@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from biaslab.methods.training.inference import apply_in_batches, take
+from biaslab.methods.training.inference import apply_in_batches
 from biaslab.methods.training.schedule import Tensors, Trained
 from biaslab.models._logits import predict
-from biaslab.models._storage import load_model, model_bytes, require_faithful
+from biaslab.models._storage import model_bytes
 from biaslab.pipeline.runner.resume import resume_folder
 from biaslab.studies.features.candidates import CandidateSet
 from biaslab.studies.features.train.context import Context
@@ -49,9 +49,13 @@ class KeptModels:
         for number, trained in enumerate(found):
             last, own = len(trained.losses), settings | trained.settings
             snapshots = {step: each for step, each in trained.snapshots.items() if "digest" in each}
-            snapshots[last] = self.observe(trained.model)
-            if not number and not trained.diverged:
-                self._check(trained.model, self._path(snapshots[last]["digest"]))
+            final = self.observe(trained.model)
+            # If the method changed its model after the loop, no snapshot is the method's model.
+            if not (last in snapshots and snapshots[last]["digest"].cpu().equal(final["digest"])):
+                snapshots = {}
+            snapshots[last] = final
+            if not trained.diverged:
+                self._context.require_stored(trained.model, self._path(final["digest"]))
             chooses = (trained.selection_rows, trained.selection_groups)
             added = self._candidates.add(
                 [own | {"diverged": trained.diverged, "step": step} for step in snapshots],
@@ -77,11 +81,6 @@ class KeptModels:
         if self._folder.is_relative_to(task.folder):  # A resumed run may still need the others.
             shutil.rmtree(self._folder)
         self._context.finish()
-
-    def _check(self, model: nn.Module, path: Path) -> None:
-        base, x = self._context.base, self._context.rows.x
-        probe = take(x, torch.arange(min(len(x), 4)), next(base.parameters()))
-        require_faithful(model.eval(), load_model(path, base), probe)
 
     def _path(self, digest: Tensor) -> Path:
         return self._folder / f"{bytes(digest.tolist()).hex()}.safetensors"

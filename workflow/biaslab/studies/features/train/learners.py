@@ -32,7 +32,9 @@ def features(task: Task) -> None:
                 f"A feature learner must give a Classifier, not a {type(model).__name__}. "
                 "Name this method under features.groups.methods instead."
             )
-        (task.folder / f"{index}.safetensors").write_bytes(model_bytes(model, context.base))
+        (path := task.folder / f"{index}.safetensors").write_bytes(model_bytes(model, context.base))
+        if not stage.diverged:
+            context.require_stored(model, path)
         context.note(stage, str(index))
     task.notes["stages"] = [
         {"settings": stage.settings, "facts": stage.facts, "diverged": stage.diverged}

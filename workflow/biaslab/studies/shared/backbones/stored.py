@@ -24,11 +24,8 @@ def open_features(
 
 def feature_shape(task: Task) -> tuple[int, ...]:
     """Of a training row before it was flattened. With no backbone, the features are pixels."""
-    width, image = open_features(task, "train").shape[1], task.inputs["data"].notes["image_shape"]
-    extracted = task.inputs[f"{features_role('train', 0, False)}0"].record["spec"]["params"]
-    if extracted.get("backbone") or not image:
-        return (width,)
-    return (width // (image[0] * image[1]), *image)
+    first = task.inputs[f"{features_role('train', 0, False)}0"]
+    return tuple(first.notes.get("shape", open_features(task, "train").shape[1:]))
 
 
 def open_backbone(task: Task) -> Backbone:

@@ -37,5 +37,5 @@ def _known(data: Input, split: str) -> str:
 def _root(data: Input) -> Path | None:
     pointer = data.folder / ROOT
     # A relative one starts from the folder that holds results/.
-    project = data.folder.parents[4]
+    project = Path(*data.folder.parts[:-5])
     return project / pointer.read_text(encoding="utf-8") if pointer.is_file() else None

@@ -3,7 +3,7 @@
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import bars, panels, save_figure
-from biaslab.studies.simplicity.figures.colours import COLOURS
+from biaslab.studies.shared.colours import method_colours
 from biaslab.studies.simplicity.labels import method_titles, named
 
 _TITLES = {
@@ -19,7 +19,9 @@ def diversity(task: Task) -> None:
     names = [
         f"{method}, {regime}" for method, regime in zip(methods, scores["regime"], strict=True)
     ]
-    colours = {name: COLOURS[method] for name, method in zip(names, methods, strict=True)}
+    colours = {
+        name: method_colours(methods)[method] for name, method in zip(names, methods, strict=True)
+    }
     figure, axes = panels(2, height=1.8, sharey=True)
     for axis, (metric, title) in zip(axes, _TITLES.items(), strict=True):
         bars(axis, rows_where(scores.assign(name=names), metric=metric), "name", colours)

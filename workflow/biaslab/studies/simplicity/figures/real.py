@@ -5,6 +5,7 @@ import pandas as pd
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import legend, lines, panels, save_figure
+from biaslab.studies.shared.colours import method_colours
 from biaslab.studies.simplicity.figures.colours import COLOURS
 from biaslab.studies.simplicity.figures.shuffled import method_bars
 from biaslab.studies.simplicity.labels import REGIMES, answers, method_titles, named
@@ -29,6 +30,7 @@ def robustness(task: Task) -> None:
     scores = rows_where(answers(gather(task)), corruption=["none", *_NOISES])
     kinds = [kind for kind in _NOISES if (scores["corruption"] == kind).any()] or ["gaussian"]
     cells = [(regime, kind) for regime in scores["regime"].unique() for kind in kinds]
+    colours = method_colours(named(scores["method"], method_titles(task)))
     columns = min(len(cells), 2)
     rows = len(cells) // columns
     figure, axes = panels(columns, rows, height=0.5 + 2.1 * rows, sharey=True)
@@ -39,7 +41,7 @@ def robustness(task: Task) -> None:
         shown = both.assign(
             method=named(both["method"], method_titles(task)), value=100 * both["value"]
         )
-        lines(axis, shown, "level", "method", COLOURS, wide_first=True)
+        lines(axis, shown, "level", "method", colours, wide_first=True)
         axis.set(xlabel=_NOISES[kind], ylabel="Test accuracy (%)", title=REGIMES[regime])
     legend(figure, 2 * columns)
     caption = (

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import gather, rows_where
 from biaslab.report.style import THEORY, bars, lines, panels, save_figure
-from biaslab.studies.simplicity.figures.colours import COLOURS
+from biaslab.studies.shared.colours import method_colours
 from biaslab.studies.simplicity.labels import DATA, answers, method_titles, named
 
 
@@ -41,7 +41,7 @@ def collage_shuffled(task: Task) -> None:
     variants = {"collage": ("Raw pixels", "o", "-"), "collage_centred": ("Centred", "s", ":")}
     for data, (name, marker, dashes) in variants.items():
         rows = rows_where(members, data=data).assign(name=name)
-        colour = {name: COLOURS["OrthoP"]}
+        colour = {name: method_colours(["OrthoP"])["OrthoP"]}
         lines(rounds, rows, "round", "name", colour, marker=marker, linestyle=dashes, markersize=4)
     rounds.axhline(50, label="Chance", **THEORY)
     rounds.set(xlabel="OrthoP round", ylabel="Newest member's accuracy (%)", ylim=(45, 100))
@@ -64,7 +64,9 @@ def method_bars(task: Task, axis: Axes, scores: pd.DataFrame) -> None:
     endings = rows["predictor"].map({"picked": ", picked", "model": ""})
     endings[rows["method"].isin(["orthop", "independent"]) & (endings == "")] = ", averaged"
     names = methods + endings
-    colours = {name: COLOURS[method] for name, method in zip(names, methods, strict=True)}
+    colours = {
+        name: method_colours(methods)[method] for name, method in zip(names, methods, strict=True)
+    }
     bars(axis, rows.assign(name=names, value=100 * rows["value"]), "name", colours)
     axis.axvline(50, **THEORY)
     axis.set_xlim(0, 100)
