@@ -28,7 +28,7 @@ def store_audit(name, value="north", *, tracking_uri=None, denied=0, publish=Fal
     job = {"study": "audit", "stage": "generate", "name": name, "runs": []}
     _commit(f"audit_{name}/failed/generate-1", {"job.log": f"Bad: {value}"}, denied, job=job)
     plans = {f"audit_{name}": Plan("An audit", {}, [run], standalone=True)}
-    write_json(MANIFEST, make_manifest(plans, run, tracking_uri))
+    write_json(MANIFEST, make_manifest(plans, run, {"tracking_uri": tracking_uri}))
 
 
 def _commit(folder, files, denied, **rest):

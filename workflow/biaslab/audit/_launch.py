@@ -22,7 +22,7 @@ from biaslab.pipeline.files import read_json
 from biaslab.pipeline.paths import LOGS, STORE
 from biaslab.pipeline.plan import jobs
 from biaslab.pipeline.snakemake.command import SNAKEMAKE
-from biaslab.tracking.manifest import MANIFEST, last_configured_uri
+from biaslab.tracking.manifest import MANIFEST, last_destination
 
 _STEPS = {
     "download_shared": "Downloading the backbone",
@@ -58,7 +58,7 @@ def launch(name: str, settings: AuditSettings, say: Callable[[str], object]) -> 
     _check_rows(settings)
     config = {
         "audits": {name: settings.model_dump(exclude_defaults=True)},
-        "tracking_uri": last_configured_uri(),
+        **last_destination(),
         AUDITS_ONLY: True,
     }
     with tempfile.TemporaryDirectory() as folder:

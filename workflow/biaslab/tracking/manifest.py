@@ -13,10 +13,12 @@ MANIFEST = STATE / "manifest.json"
 
 Manifest = dict[str, Any]
 
+_DESTINATION = ("tracking_uri", "experiment_prefix", "artifact_location")
 
-def make_manifest(plans: Mapping[str, Plan], page: Run, tracking_uri: str | None) -> Manifest:
+
+def make_manifest(plans: Mapping[str, Plan], page: Run, config: Mapping[str, Any]) -> Manifest:
     return {
-        "tracking_uri": tracking_uri,
+        **{key: config.get(key) for key in _DESTINATION},
         "page": page.folder,
         "studies": {
             name: {
@@ -29,6 +31,14 @@ def make_manifest(plans: Mapping[str, Plan], page: Run, tracking_uri: str | None
             }
             for name, plan in plans.items()
         },
+    }
+
+
+def last_destination() -> dict[str, Any]:
+    """The settings that said where the last run was published."""
+    manifest = read_json(MANIFEST) or {}
+    return {key: manifest.get(key) for key in _DESTINATION} | {
+        "tracking_uri": configured_uri(manifest)
     }
 
 

@@ -200,7 +200,7 @@ class Build:
 
     @cached_property
     def _manifest(self) -> Manifest:
-        return make_manifest(self.schedule.plans, self.schedule.page, self.config.tracking_uri)
+        return make_manifest(self.schedule.plans, self.schedule.page, dict(self.config))
 
     def _start_watcher(self, after: float) -> None:
         """In a session of its own, so that it outlives a kill and can close its MLflow runs."""

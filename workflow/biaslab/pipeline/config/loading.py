@@ -40,7 +40,13 @@ from biaslab.pipeline.config.nested import nest
 from biaslab.pipeline.config.search import Search
 
 _SCHEMES = ("sqlite", "http", "https", "postgresql", "mysql", "mssql", "file")
-_NO_PART_OF_A_RESULT = {"live_after", "request_gpu", "slurm"}
+_NO_PART_OF_A_RESULT = {
+    "experiment_prefix",
+    "artifact_location",
+    "live_after",
+    "request_gpu",
+    "slurm",
+}
 
 if TYPE_CHECKING:
     MetricName = str
@@ -71,6 +77,8 @@ class Config(Settings):
     backend: Literal["auto", "compiled", "torch"]
     data_dir: Nullable[str]
     tracking_uri: Nullable[str]
+    experiment_prefix: Nullable[str] = None
+    artifact_location: Nullable[str] = None
     plugins: Annotated[list[str], BeforeValidator(_as_list)] = Field(default=[])
     metrics: Annotated[list[MetricName], NoRepeats] = Field(default=[])
     live_after: Nullable[NonNegative] = 60
