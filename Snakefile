@@ -12,11 +12,14 @@ outline = dispatcher.outline
 
 
 rule all:
+    """Every study and audit, the report, and their runs in MLflow."""
     input:
         TRACKED,
 
 
-include: "rules/stages.smk"
+include: "rules/data.smk"
+include: "rules/train.smk"
+include: "rules/report.smk"
 include: "rules/export.smk"
 include: "rules/audit.smk"
 include: "rules/track.smk"

@@ -53,10 +53,8 @@ def _fill_store(trials: int) -> None:
 
     plans = {"many": load_plans({"many": {"trials": trials}})[1]["many"]}
     with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
-        for receipt, job in group_into_jobs(planned_runs(plans).values()).items():
+        for job in group_into_jobs(planned_runs(plans).values()).values():
             run_job(json.loads(json.dumps(job.order((), (), []))))
-            Path(receipt).parent.mkdir(parents=True, exist_ok=True)
-            Path(receipt).touch()
 
 
 def _timed(what: str, *command: str) -> None:

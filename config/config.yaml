@@ -9,6 +9,8 @@ tracking_uri: null
 live_after: 60
 
 request_gpu: null
+# For one algorithm's training, as in: {feat: {gpu: 1, runtime: 600}, dfr: {gpu: 0}}
+resources: {}
 slurm: {account: null, partition: null, gpu_partition: null, gpu_model: null}
 
 # An entry has the options of `biaslab audit`, and is built by the target audit_<name>:

@@ -1,9 +1,9 @@
-# Copies an audit's report, summary and model into its folder, which may be anywhere.
 rule export_audit:
+    """Copy an audit's report, summary and model into its folder, which may be anywhere."""
     input:
         audit_inputs,
     output:
-        touch(jobs.receipt("audit", "export", "{job}")),
+        touch(delivered("{job}")),
     log:
         jobs.log("audit", "export", "{job}"),
     localrule: True

@@ -1,3 +1,4 @@
+import logging
 import os
 import re
 import shlex
@@ -20,32 +21,35 @@ collect_rarely()  # Before the other imports, and planning.
 from biaslab._errors import plain_errors
 from biaslab.pipeline.plan import jobs
 from biaslab.pipeline.config.credentials import set_aside_in_argument
+from biaslab.pipeline.snakemake.adapter import Snakemake, say
 from biaslab.pipeline.snakemake.orders import Submitted
-from biaslab.pipeline.paths import PAGE, RESULTS, TRACKED
-from biaslab.pipeline.stages import SHORT_STAGES, STAGES
+from biaslab.pipeline.paths import PAGE, RESULTS, TRACKED, delivered
 from biaslab.tracking.audit_sharing import audit_notices
 from biaslab.tracking.location import resolve_uri
+
+engine = Snakemake(workflow, ancient)
+
+MODEL = "results/{study}/models/{model}.safetensors"
+JOB_MESSAGE = (
+    "{rule} {wildcards.job}: {params.summary} "
+    "(threads={threads}, mem_mb={resources.mem_mb}, runtime={resources.runtime})"
+)
 
 
 def load_build(overlay):
     """The build, and what answers for its jobs. A compute node has only the second."""
     with plain_errors():
-        if workflow.remote_exec:
+        if engine.is_on_compute_node:
             submitted = Submitted()
-            # So that a group is put together as it was when it was submitted.
-            workflow.group_settings.group_components = {"short": sys.maxsize}
-            if cores := submitted.outline.cores:
-                workflow.register_resource("_cores", min(cores, workflow.cores))
+            engine.group_as_submitted(submitted.outline.cores)
             return None, submitted
         from biaslab.workspace.build import Build
 
-        build = Build(overlay, workflow, ancient, logger, PYTHON)
+        build = Build(overlay, engine, PYTHON)
         resolve_uri(build.config.tracking_uri)  # A slip in MLFLOW_TRACKING_URI is refused here.
-        if workflow.modifier.is_main_snakefile():
+        if engine.is_main:
             overlay.update(build.config.shareable())  # What `snakemake --report` shows.
-            # Snakemake logs the first, and puts the second into each cluster job's command.
-            for words in (sys.argv, workflow.config_settings.config_args or []):
-                words[:] = map(set_aside_in_argument, words)
+            engine.rewrite_arguments(set_aside_in_argument)
         return build, build.dispatcher
 
 
@@ -53,13 +57,17 @@ def one_of(names):
     return "|".join(map(re.escape, sorted(names))) or "(?!)"
 
 
-def job_inputs(study, stage):
-    return lambda wildcards: dispatcher.inputs(jobs.receipt(study, stage, wildcards.job))
+def upstream_jobs(study, stage):
+    @plain_errors()
+    def inputs(wildcards):
+        return dispatcher.inputs(jobs.output(study, stage, wildcards.job))
+
+    return inputs
 
 
 def job_need(study, stage, name):
     def amount(wildcards, attempt):
-        return dispatcher.needs(jobs.receipt(study, stage, wildcards.job), attempt)[name]
+        return dispatcher.needs(jobs.output(study, stage, wildcards.job), attempt)[name]
 
     return amount
 
@@ -68,13 +76,13 @@ def job_resources(study, stage):
     return {name: job_need(study, stage, name) for name in outline.resources}
 
 
-def job_group(study, stage):
+def short_jobs(study, stage):
     def group(wildcards):
-        name = dispatcher.group(jobs.receipt(study, stage, wildcards.job))
-        workflow.parent_groupids[name] = "short"  # The name that --group-components knows.
+        name = dispatcher.group(jobs.output(study, stage, wildcards.job))
+        engine.count_as_short(name)
         return name
 
-    return group if stage in SHORT_STAGES else None
+    return group
 
 
 # Snakemake does not track a params function that takes `output`, so these trigger no rerun.
@@ -110,9 +118,11 @@ def export_names(study, folder):
 
 
 def export_inputs(pattern, endings):
-    return lambda wildcards: build.schedule.export_inputs(
-        [pattern.format(**wildcards) + ending for ending in endings]
-    )
+    @plain_errors()
+    def inputs(wildcards):
+        return build.schedule.export_inputs([pattern.format(**wildcards) + end for end in endings])
+
+    return inputs
 
 
 def audit_inputs(wildcards):
@@ -157,13 +167,4 @@ def on_error():
 def on_success():
     build.after_success()
     for notice in audit_notices():
-        logger.info(notice)
-
-
-def lend_hooks():
-    """For a workflow that uses this one as a module and sets no hook afterwards, as those do that
-    Snakedeploy writes. One that does set a hook calls ours itself, and ours run only once."""
-    hooks = {"_onstart": on_start, "_onerror": on_error, "_onsuccess": on_success}
-    for name, ours in hooks.items():
-        theirs = getattr(workflow, name)
-        setattr(workflow, name, lambda log, ours=ours, theirs=theirs: (ours(), theirs(log)))
+        say(notice, logging.INFO)

@@ -3,6 +3,7 @@
 for study, kind, folder, endings in export_kinds():
 
     rule:
+        """Copy a figure, a table or a CSV file out of the store."""
         name:
             f"export_{kind}_{study}"
         input:
@@ -32,7 +33,29 @@ for study, kind, folder, endings in export_kinds():
             "{params.command} 2> {log:q}"
 
 
+rule export_model:
+    """Copy out the model behind a reported number. Only a target or a rule of yours asks for it."""
+    input:
+        export_inputs(MODEL, [""]),
+    output:
+        update(MODEL),
+    log:
+        "results/logs/{study}/export/models/{model}.log",
+    wildcard_constraints:
+        study=one_of(outline.exports),
+    localrule: True
+    conda:
+        "../environment.yml"
+    params:
+        command=lambda wildcards, output: build.export_command(output),
+    message:
+        "export {output}"
+    shell:
+        "{params.command} 2> {log:q}"
+
+
 rule export_page:
+    """Copy the report out of the store."""
     input:
         export_inputs(str(PAGE), [""]),
     output:

@@ -1,4 +1,5 @@
 rule track:
+    """Publish the runs that MLflow lacks."""
     input:
         track_inputs,
     output:
@@ -17,11 +18,10 @@ rule track:
         "{params.command} > {log:q} 2>&1"
 
 
-# A study's name is a target: its files, the report and its runs in MLflow.
-# So is each part that its plan offers, such as one data set.
 for target in outline.targets:
 
     rule:
+        """A study, a part of one or an algorithm: its files, the report and its runs in MLflow."""
         name:
             target
         input:
@@ -29,6 +29,7 @@ for target in outline.targets:
 
 
 rule unknown_part:
+    """Say what a study offers, in place of a target that it lacks."""
     input:
         refuse_part,
     output:
@@ -49,5 +50,6 @@ onsuccess:
     on_success()
 
 
-if not workflow.modifier.is_main_snakefile():
-    lend_hooks()
+# For a workflow that uses this one as a module and sets no hook, as Snakedeploy writes them.
+if not engine.is_main:
+    engine.add_hooks(onstart=on_start, onerror=on_error, onsuccess=on_success)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import chdir
@@ -58,7 +59,14 @@ def ran(tmp_path_factory, frame):
     with chdir(folder):
         file = save_frame(frame, LABEL)
     options = ["--label", LABEL, "--group", "side", "--out", OUT, "--name", "loans"]
-    return folder, biaslab(folder, "audit", str(file), *options)
+    # Another workflow's profiles, either of which would stop the audit.
+    (profile := folder / "profiles/default").mkdir(parents=True)
+    (profile / "config.yaml").write_text("dry-run: true\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SNAKEMAKE_PROFILE", str(profile))
+        done = biaslab(folder, "audit", str(file), *options)
+    shutil.rmtree(profile)
+    return folder, done
 
 
 def test_the_command_shows_progress_and_a_summary_and_leaves_studies_alone(ran):

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import threading
+from graphlib import TopologicalSorter
 
 import pytest
 import torch
@@ -15,7 +16,9 @@ from snakemake_executor_plugin_slurm.job_status_query import (
 
 from biaslab._errors import UserError
 from biaslab.pipeline import lock
-from biaslab.pipeline.paths import PACKAGE
+from biaslab.pipeline.config.files import read_config_file
+from biaslab.pipeline.paths import PACKAGE, WORKFLOW
+from biaslab.pipeline.plan.algorithms import trained_alone
 from biaslab.pipeline.plan.jobs import group_into_jobs
 from biaslab.pipeline.runner import devices
 from biaslab.pipeline.runner.attempts import Attempt
@@ -143,7 +146,7 @@ def test_the_executor_is_told_of_cancelled_and_preempted_jobs(tmp_path, monkeypa
 
 def jobs_under(**overlay):
     config, plans = load_plans({"seeds": [0], **overlay})
-    return config, group_into_jobs(planned_runs(plans).values())
+    return config, group_into_jobs(planned_runs(plans).values(), trained_alone(config))
 
 
 @pytest.mark.parametrize(
@@ -166,8 +169,8 @@ def test_no_short_job_waits_for_another_of_its_group():
     _, jobs = jobs_under()
     groups = short_groups(jobs)
 
-    def before(receipt):
-        return {r for each in jobs[receipt].upstream for r in (each, *before(each))}
+    def before(output):
+        return {r for each in jobs[output].upstream for r in (each, *before(each))}
 
     assert len(set(groups.values())) < len(groups)
     waits = [(group, groups[r]) for job, group in groups.items() for r in before(job) & {*groups}]
@@ -193,3 +196,30 @@ def test_jobs_are_watched_in_a_way_that_sees_their_end(
             slurm.refuse_endless_wait(command, 10)
     else:
         slurm.refuse_endless_wait(command, 10)
+
+
+def test_an_algorithm_with_resources_has_jobs_of_its_own():
+    resources = {"feat": {"gpu": 1, "runtime": 600}, "dfr": {"gpu": 0}}
+    config, jobs = jobs_under(resources=resources, request_gpu=True)
+    trained = {job.name: job for job in jobs.values() if job.rule == "train_features"}
+    needs = {name: first_needs(job, config) for name, job in trained.items()}
+    assert {run.algorithm for run in trained["cmnist_025.feat"].runs} == {"feat"}
+    found = [needs[f"cmnist_025{end}"] for end in (".feat", ".dfr", "")]
+    assert [(each["gpu"], each["runtime"]) for each in found] == [(1, 600), (None, 60), (1, 60)]
+    with pytest.raises(UserError, match=r"resources\.group_drp: .* Did you mean group_dro\?"):
+        jobs_under(resources={"group_drp": {"gpu": 1}})
+
+
+@pytest.mark.parametrize("alone", ["erm", "orthop", "ifeat", "gd"])
+def test_no_job_waits_for_itself_whichever_algorithm_is_alone(alone):
+    _, jobs = jobs_under(resources={alone: {"threads": 2}})
+    order = TopologicalSorter({output: job.upstream for output, job in jobs.items()})
+    assert len([*order.static_order()]) == len(jobs)
+
+
+def test_at_full_size_no_two_algorithms_share_a_job_on_real_data():
+    paper = read_config_file(WORKFLOW / "config/paper.yaml")
+    _, jobs = jobs_under(**{**paper, "seeds": [0]})
+    real = [job for job in jobs.values() if "waterbirds" in job.name and job.stage == "train"]
+    assert {job.study for job in real} == {"simplicity", "features"}
+    assert {len({run.algorithm for run in job.runs}) for job in real} == {1}

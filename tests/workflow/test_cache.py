@@ -37,7 +37,7 @@ def test_touched_files_and_deleted_metadata_rerun_nothing(project):
     patterns = [
         "results/simplicity/**/*",
         *(
-            f"results/.pipeline/done/*/{stage}/*"
+            f"results/jobs/*/{stage}/*"
             for stage in ("report", "figure", "evaluate", "train", "generate")
         ),
         "results/store/**/*",

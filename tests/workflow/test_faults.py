@@ -181,3 +181,9 @@ def test_running_out_of_memory_on_the_gpu_names_the_fix_and_asks_for_a_card_alon
     said = drill.snakemake("--retries", "1", "--omit-from", "track", ok=False)
     assert "ran out of memory on the GPU. Lower its batch_size" in said and "Traceback" not in said
     assert "Trying again with mem_mb=3000" in said and "gpu=1" in said
+
+
+def test_a_forced_job_that_is_tried_again_keeps_its_checkpoints(drill):
+    drill.control("a.once").touch()
+    drill.snakemake("--retries", "1", "-R", "drill_a", *UNTRACKED, config={"seeds": [0]})
+    assert [start[0] for start in drill.starts()].count("a") == 2

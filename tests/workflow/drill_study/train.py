@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from biaslab._progress import report_progress
+from biaslab.pipeline.runner.resume import resume_folder
 
 FACTOR = 1
 
@@ -22,6 +23,9 @@ def train(task):
             started.write(f"{job} {task.seed} {os.getpid()} {os.environ.get('SLURM_JOB_ID')}\n")
     if (control / f"{job}.fail").exists():
         raise ValueError("the drill went wrong")
+    if (control / f"{job}.once").exists() and not (note := resume_folder(task) / "seen").exists():
+        note.touch()
+        raise OSError("the node was lost")
     if (control / f"{job}.overflow").exists():
         raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB.")
     if (control / f"{job}.eat").exists():

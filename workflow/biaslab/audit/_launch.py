@@ -19,7 +19,7 @@ from biaslab.models.pretrained.checkpoint import require_transformers
 from biaslab.pipeline.config.audits import AUDITS_ONLY, PREFIX, AuditSettings
 from biaslab.pipeline.config.errors import explain
 from biaslab.pipeline.files import read_json
-from biaslab.pipeline.paths import LOGS, STORE
+from biaslab.pipeline.paths import LOGS, STORE, WORKFLOW
 from biaslab.pipeline.plan import jobs
 from biaslab.pipeline.snakemake.command import SNAKEMAKE
 from biaslab.tracking.manifest import MANIFEST, last_destination
@@ -37,6 +37,8 @@ _STEPS = {
 _STARTED = re.compile(r"Job \d+: (\w+)(?: (\w+): ([1-9])?)?")
 _FAILED = re.compile(r"Error in rule (\w+):")
 _LINES_SHOWN = 15
+# SNAKEMAKE_PROFILE and the folder's profiles/default are meant for other workflows.
+_OWN_PROFILE = ("--profile=none", f"--workflow-profile={WORKFLOW / 'profiles' / 'default'}")
 
 
 def validated(options: Mapping[str, Any]) -> AuditSettings:
@@ -64,7 +66,7 @@ def launch(name: str, settings: AuditSettings, say: Callable[[str], object]) -> 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "audit.json")
         path.write_text(json.dumps(config), encoding="utf-8")
-        _follow([*SNAKEMAKE, PREFIX + name, f"--configfile={path}"], name, out, say)
+        _follow([*SNAKEMAKE, PREFIX + name, f"--configfile={path}", *_OWN_PROFILE], name, out, say)
     return out
 
 

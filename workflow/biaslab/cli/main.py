@@ -27,8 +27,10 @@ command = partial(app.command, cls=RefusesRepeats)
 def run(context: typer.Context) -> None:
     """Build figures, tables, the report and the MLflow store in ./results.
 
-    A target is `all` (the default), a study's name, a part of a study such as one data set, or an
-    exported file's path. Every flag goes to Snakemake, and --config also takes dotted keys.
+    A target is `all` (the default), a study's name, a part of a study such as one data set, an
+    algorithm such as features_feat, or an exported file's path. --verbose shows Snakemake's own
+    output in place of the progress bar. Other flags go to Snakemake, and --config also takes
+    dotted keys.
 
     \b
       biaslab run
@@ -43,7 +45,7 @@ def run(context: typer.Context) -> None:
         run_workflow(context.args)
 
 
-command(context_settings=TAKES_CONFIG, options_metavar=CONFIG_USAGE)(status)
+command(context_settings=TAKES_CONFIG, options_metavar=f"[TARGETS] {CONFIG_USAGE}")(status)
 command(context_settings=TAKES_CONFIG, options_metavar=CONFIG_USAGE)(prune)
 command()(reproduce)
 command()(publish)

@@ -10,11 +10,15 @@ from biaslab.cli.options import config_file, parse_setting, split_arguments
 from biaslab.pipeline.config.credentials import set_aside_in_argument
 from biaslab.pipeline.config.files import read_config_file
 from biaslab.pipeline.paths import WORKFLOW
-from biaslab.pipeline.snakemake.command import SNAKEMAKE
+from biaslab.pipeline.snakemake.command import SNAKEMAKE, with_snakefile
 
 
 def run_workflow(arguments: Sequence[str]) -> None:
-    os.execv(sys.executable, [*SNAKEMAKE, *snakemake_arguments(arguments)])
+    """In a new process image, so that `ps` no longer shows a credential among the arguments."""
+    others = [argument for argument in arguments if argument != "--verbose"]
+    is_plain = {"--verbose", "-n", "--dry-run", "--dryrun"} & {*arguments}
+    command = SNAKEMAKE if is_plain else with_snakefile("biaslab.cli.progress")
+    os.execv(sys.executable, [*command, *snakemake_arguments(others)])
 
 
 def snakemake_arguments(arguments: Sequence[str]) -> list[str]:

@@ -34,7 +34,7 @@ def status(
     """List what is done, running, failed and stale, and what made each job stale.
 
     It goes by the config of the last run, with its files as they read now, unless you name one.
-    The exit status is 1 only if --verify finds damage.
+    Targets narrow it, as they do `biaslab run`. The exit status is 1 only if --verify finds damage.
     """
     collect_rarely()
     from biaslab.workspace import configs
@@ -43,7 +43,9 @@ def status(
     with plain_errors():
         if verify:
             _require_store()
-        found = standing.status_of(_named_config(context) or configs.latest(), configs.audits())
+        targets: list[str] = []
+        used = _named_config(context, targets) or configs.latest()
+        found = standing.status_of(used, configs.audits(), targets)
         files, damaged = standing.verify() if verify else (0, {})
     if as_json:
         print(json.dumps(asdict(found) | ({"damaged": damaged} if verify else {}), indent=1))
@@ -136,13 +138,18 @@ def _require_store() -> None:
         )
 
 
-def _named_config(context: typer.Context) -> "UsedConfig | None":
+def _named_config(context: typer.Context, targets: list[str] | None = None) -> "UsedConfig | None":
+    """A command that takes `targets` gets them in that list."""
     from biaslab.cli.options import config_file, parse_setting, split_arguments
     from biaslab.pipeline.config.nested import overlaid
     from biaslab.workspace.configs import UsedConfig
 
     found = split_arguments(context.args)
-    if stray := [*found.targets, *found.others]:
+    stray = [*found.others, *found.targets]
+    if targets is not None:
+        targets += [word for word in stray if not word.startswith("-")]
+        stray = [word for word in stray if word not in targets]
+    if stray:
         context.fail(f"No such option or argument: {stray[0]}")
     if not (found.files or found.settings):
         return None

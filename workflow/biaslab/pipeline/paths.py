@@ -11,10 +11,16 @@ SNAKEFILE = str(WORKFLOW / "Snakefile")
 RESULTS = Path("results")
 STORE = RESULTS / "store"
 LOGS = RESULTS / "logs"
+JOBS = RESULTS / "jobs"
 # Where data sets are downloaded to when data_dir cannot be written.
 DOWNLOADS = RESULTS / "downloads"
 PAGE = RESULTS / "report.html"
 # Bookkeeping between Snakemake and its jobs. Deleting it recomputes nothing.
 STATE = RESULTS / ".pipeline"
-# The receipt of the rule `track`, in which every named target ends.
-TRACKED = str(STATE / "done" / "track")
+# Flags of the rules whose work lands outside the workflow: in MLflow, or in an audit's folder.
+FLAGS = STATE / "done"
+TRACKED = str(FLAGS / "track")
+
+
+def delivered(audit: str) -> str:
+    return str(FLAGS / "audit" / "export" / audit)

@@ -1,10 +1,11 @@
 """One run of the workflow: what the rules ask of it, and what its hooks do."""
 
 import copy
+import logging
 import os
 import shlex
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,13 +18,13 @@ from biaslab.pipeline.config.audits import PREFIX
 from biaslab.pipeline.disk import DISK_FULL, has_no_room, plain_disk_errors
 from biaslab.pipeline.files import write_json
 from biaslab.pipeline.lock import hold_lock
-from biaslab.pipeline.paths import LOGS, PAGE, STATE, STORE, TRACKED
-from biaslab.pipeline.plan import jobs
+from biaslab.pipeline.paths import FLAGS, LOGS, PAGE, STATE, STORE, TRACKED, delivered
 from biaslab.pipeline.plan.outside import remember_checksums
 from biaslab.pipeline.plan.syntax import remember_sources
 from biaslab.pipeline.plan.targets import unknown_part
 from biaslab.pipeline.runner import attempts, failures
 from biaslab.pipeline.snakemake import slurm
+from biaslab.pipeline.snakemake.adapter import Snakemake, say
 from biaslab.pipeline.snakemake.dispatch import Dispatcher
 from biaslab.pipeline.snakemake.schedule import JobSchedule
 from biaslab.pipeline.store import records as store
@@ -36,31 +37,26 @@ from biaslab.tracking.published import forget_published, is_published
 from biaslab.workspace import clashes, configs
 from biaslab.workspace.export_notes import replaced_notes, stale_exports, stale_notes
 from biaslab.workspace.planning import load_plans
+from biaslab.workspace.summary import summary
 
 _LIVE_LOG = LOGS / "live.log"
 
 
 class Build:
-    """`workflow`, `ancient` and `logger` are Snakemake's. `python` runs a module of biaslab."""
+    """`python` runs a module of biaslab."""
 
     def __init__(
-        self,
-        overlay: Mapping[str, Any],
-        workflow: Any,
-        ancient: Callable[[str], Any],
-        logger: Any,
-        python: Sequence[str],
+        self, overlay: Mapping[str, Any], snakemake: Snakemake, python: Sequence[str]
     ) -> None:
-        self._overlay, self._workflow = copy.deepcopy(dict(overlay)), workflow
-        self._logger, self._python = logger, python
-        is_main = workflow.modifier.is_main_snakefile()
-        self._files = list(workflow.configfiles) if is_main else []
-        self._settings = workflow.config_settings.config if is_main else self._overlay
-        self.config, plans = load_plans(overlay, self._files, logger.warning)
-        self.schedule = JobSchedule(self.config, plans, workflow, ancient)
-        if not workflow.output_settings.dryrun:
+        self._overlay = copy.deepcopy(dict(overlay))
+        self._snakemake, self._python = snakemake, python
+        self._files = snakemake.config_files if snakemake.is_main else []
+        self._settings = snakemake.config_from_flags if snakemake.is_main else self._overlay
+        self.config, plans = load_plans(overlay, self._files, say)
+        self.schedule = JobSchedule(self.config, plans, snakemake)
+        if not snakemake.is_dry_run:
             follow_modes(self.schedule.planned)  # Now, as a run with nothing to do calls no hook.
-        self.dispatcher = Dispatcher(self.schedule, workflow, logger.warning)
+        self.dispatcher = Dispatcher(self.schedule, snakemake)
         self._deliveries: dict[str, list[Any]] = {}
         self._watcher: subprocess.Popen[bytes] | None = None
         self._exports_before: dict[str, Origin] | None = None
@@ -76,8 +72,7 @@ class Build:
             run = self.schedule.plans[PREFIX + audit].outputs[0]
             out = out_folder(audit, self.config.audits[audit])
             is_current = is_delivered(self.schedule.records.current(run.folder), out)
-            receipt = jobs.receipt("audit", "export", audit)
-            self._deliveries[audit] = self.schedule.copy_inputs(receipt, run, is_current)
+            self._deliveries[audit] = self.schedule.copy_inputs(delivered(audit), run, is_current)
         return self._deliveries[audit]
 
     def delivery_folders(self, audit: str) -> list[str]:
@@ -91,7 +86,7 @@ class Build:
         for audit in self.config.audits:
             if PREFIX + audit in schedule.requested:
                 self.delivery_inputs(audit)  # So that the schedule knows whether it will run.
-                exported.append(jobs.receipt("audit", "export", audit))
+                exported.append(delivered(audit))
         is_due = not is_published(self._manifest, schedule.records)
         return schedule.inputs([TRACKED], exported, is_due)
 
@@ -102,18 +97,15 @@ class Build:
 
     def start(self) -> None:
         """Called once before the first job, and never in a dry run."""
-        settings = self._workflow.executor_settings
-        if hasattr(settings, "status_command"):
-            slurm.refuse_endless_wait(
-                settings.status_command, settings.init_seconds_before_status_checks
-            )
+        if polling := self._snakemake.slurm_polling:
+            slurm.refuse_endless_wait(*polling)
         with plain_disk_errors():
             clashes.refuse_blocked([STATE, STORE])
             hold_lock()
-            if hasattr(settings, "status_command"):
+            if polling:
                 slurm.translate_states(STATE / "bin", self._python)
-            if not self._workflow.local_exec:
-                os.environ[store.LATENCY] = str(self._workflow.execution_settings.latency_wait)
+            if not self._snakemake.runs_jobs_here:
+                os.environ[store.LATENCY] = str(self._snakemake.latency_wait)
             exports, own = self._claim_paths()
             store.write_format()
             failures.collect()
@@ -121,14 +113,14 @@ class Build:
             remember_checksums()
             remember_sources()
             configs.remember(self._overlay, self._files, self._settings)
-            receipts = self.dispatcher.write_orders()
+            ordered = self.dispatcher.write_orders()
             if self.schedule.has_studies:
                 begin_exports(str(configs.latest()), own, exports)
                 self._exports_before = own
             write_json(MANIFEST, self._manifest, indent=None)
             if self.schedule.is_forced("track", TRACKED):
                 forget_published()
-            if receipts and self.config.live_after is not None:
+            if ordered and self.config.live_after is not None:
                 self._start_watcher(self.config.live_after)
 
     def after_failure(self) -> None:
@@ -138,35 +130,32 @@ class Build:
         with suppress(OSError):
             self._finish()
         if "disk" in causes or has_no_room():
-            self._logger.error(DISK_FULL)
+            say(DISK_FULL, logging.ERROR)
         elif causes:
             subprocess.run([*self._python, "biaslab.tracking.publish"])
-            self._logger.error("`biaslab status` lists what failed. A rerun keeps finished work.")
+            say("`biaslab status` lists what failed. A rerun keeps finished work.", logging.ERROR)
 
     def after_success(self) -> None:
         self._finish()
-        for name, settings in self.config.audits.items():
-            if (report := out_folder(name, settings) / "report.html").is_file():
-                self._logger.info(f"The audit {name} is in {report}.")
-        if str(PAGE) in self._current_exports:
-            self._logger.info(
-                f"Open {PAGE}, or browse the runs with `biaslab ui` (`make ui` in a clone)."
-            )
+        schedule = self.schedule
+        current = [each for path, each in schedule.exports.items() if path in self._current_exports]
+        for line in summary(self.config, current):
+            say(line, logging.INFO)
 
     def _claim_paths(self) -> tuple[list[str], dict[str, Origin]]:
         """The exports that this run will write, and those that are ours now."""
         schedule, exports, logs = self.schedule, list[str](), list[str]()
-        for job in self._workflow.dag.needrun_jobs():
-            outputs = list(map(str, job.output))
+        for outputs, own_logs in self._snakemake.due_jobs():
             exported = [path for path in outputs if path in schedule.exports]
             exports += exported
             # A workflow that uses this one as a module has jobs of its own.
-            if exported or any(Path(path).is_relative_to(STATE) for path in outputs):
-                logs += map(str, job.log)
-            if self.config.live_after is not None and outputs and outputs[0] in schedule.jobs:
+            listings = [path for path in outputs if path in schedule.jobs]
+            if exported or listings or any(Path(path).is_relative_to(FLAGS) for path in outputs):
+                logs += [*own_logs, *listings]
+            if self.config.live_after is not None and listings:
                 logs.append(str(_LIVE_LOG))
             for audit in self.config.audits:
-                if jobs.receipt("audit", "export", audit) in outputs:
+                if delivered(audit) in outputs:
                     self._check_delivery(audit)
         own = own_exports(str(configs.latest()), exports) if schedule.has_studies else {}
         clashes.claim(exports, own, logs)
@@ -185,7 +174,7 @@ class Build:
         schedule = self.schedule
         # A run that has watched its files anew may have found them less readable.
         denied = follow_modes(schedule.planned, everywhere=bool(schedule.records.outdated))
-        for log in self._workflow.logger_manager.get_logfile():  # It quotes failed jobs' logs.
+        for log in self._snakemake.log_files:  # It quotes failed jobs' logs.
             restrict(Path(log), denied)
         if self._exports_before is None:
             return
@@ -194,9 +183,9 @@ class Build:
         stale = stale_exports(own, self.config, schedule.planned, PlannedRecords(schedule.planned))
         self._current_exports = own.keys() - stale.keys()
         for note in replaced_notes(self._exports_before, own, config):
-            self._logger.warning(note)
+            say(note)
         for note in stale_notes(stale, config):
-            self._logger.warning(note)
+            say(note)
 
     @cached_property
     def _manifest(self) -> Manifest:

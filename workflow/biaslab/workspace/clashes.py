@@ -6,7 +6,7 @@ from pathlib import Path
 
 from biaslab._errors import UserError
 from biaslab.pipeline.files import read_json, write_json
-from biaslab.pipeline.paths import LOGS, STATE, STORE
+from biaslab.pipeline.paths import FLAGS, JOBS, LOGS, STATE, STORE
 from biaslab.pipeline.store.records import FORMAT_FILE, stored_folders
 
 _OWN_LOGS = STATE / "logs.json"
@@ -21,12 +21,12 @@ def refuse_blocked(folders: Iterable[Path]) -> None:
 
 
 def claim(exports: Collection[str], own_exports: Collection[str], logs: Collection[str]) -> None:
-    """Make sure that these paths are free or ours, and note the logs as ours."""
+    """Make sure that these paths are free or ours, and note the jobs' `logs` and lists as ours."""
     refuse_blocked({Path(path).parent for path in [*exports, *logs]})
-    is_new = not (FORMAT_FILE.exists() or (STATE / "done").exists() or stored_folders())
+    is_new = not (FORMAT_FILE.exists() or FLAGS.exists() or stored_folders())
     own_logs = read_json(_OWN_LOGS)
     if own_logs is None:
-        found = [] if is_new else LOGS.rglob("*.log")
+        found = [] if is_new else [*LOGS.rglob("*.log"), *JOBS.rglob("*.json")]
         own_logs = [log.as_posix() for log in found if not log.is_symlink()]
     written = {*exports, *logs, *map(str, _BOOKS if is_new else ())}
     _refuse(filter(os.path.lexists, written - {*own_exports, *own_logs}))

@@ -1,25 +1,34 @@
 """Where each job of a config stands. It writes nothing, so it can be asked during a run."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 
 from biaslab._errors import UserError
+from biaslab._phrases import counted
 from biaslab.pipeline.files import read_json
 from biaslab.pipeline.paths import STORE
+from biaslab.pipeline.plan.algorithms import algorithms, files_on_request, trained_alone
 from biaslab.pipeline.plan.jobs import Job, group_into_jobs
+from biaslab.pipeline.plan.spec import Plan, Run, with_inputs
 from biaslab.pipeline.plan.targets import named_targets, page_run
 from biaslab.pipeline.runner import attempts, failures
 from biaslab.pipeline.runner.attempts import CAUSES, job_id
+from biaslab.pipeline.runner.provenance import versions
 from biaslab.pipeline.store.export_ledger import own_exports
 from biaslab.pipeline.store.exports import planned_exports
 from biaslab.pipeline.store.planned import PlannedRecords, planned_runs
-from biaslab.pipeline.store.records import damaged_files, read_unchecked, stored_folders
+from biaslab.pipeline.store.records import Record, damaged_files, read_unchecked, stored_folders
 from biaslab.tracking.manifest import MANIFEST
 from biaslab.tracking.published import is_published
 from biaslab.workspace.configs import UsedConfig, latest
 from biaslab.workspace.export_notes import stale_exports, stale_notes
 from biaslab.workspace.planning import load_plans
 from biaslab.workspace.reasons import Reasons
+
+_NOT_COMPUTING = ("biaslab", "snakemake", "mlflow")
 
 
 @dataclass(frozen=True)
@@ -51,8 +60,11 @@ class Status:
     notes: list[str]
 
 
-def status_of(used: UsedConfig, audits: list[UsedConfig]) -> Status:
-    """Of a config, and of the audits that were run beside it from the command line."""
+def status_of(used: UsedConfig, audits: list[UsedConfig], targets: Sequence[str] = ()) -> Status:
+    """Of a config, and of the audits that were run beside it from the command line.
+
+    `targets` narrow it to what they need.
+    """
     notes: list[str] = []
     config, plans = load_plans(used.overlay(), warn=notes.append)
     for audit in audits:
@@ -71,8 +83,10 @@ def status_of(used: UsedConfig, audits: list[UsedConfig]) -> Status:
     if any(not plans[study].standalone for study, _ in built):
         page = page_run(config, plans, built)
         planned[page.folder] = page
-    jobs = group_into_jobs(planned.values()).values()
-    exports = planned_exports(run for run in planned.values() if records.current(run.folder))
+    runs = with_inputs(_ends(targets, plans, planned) if targets else planned.values())
+    jobs = group_into_jobs(runs, trained_alone(config)).values()
+    exports = planned_exports(run for run in runs if records.current(run.folder))
+    notes += _other_versions(record for run in runs if (record := records.current(run.folder)))
     stale = stale_exports(own_exports(str(latest())), config, planned, records)
     notes += stale_notes(stale, str(used))
     manifest = read_json(MANIFEST)
@@ -84,6 +98,39 @@ def status_of(used: UsedConfig, audits: list[UsedConfig]) -> Status:
         manifest is None or is_published(manifest, records),
         notes,
     )
+
+
+def _ends(
+    targets: Sequence[str], plans: Mapping[str, Plan], planned: Mapping[str, Run]
+) -> Iterator[Run]:
+    named, own, files = named_targets(plans), algorithms(plans), files_on_request(plans)
+    exports = planned_exports(planned.values())
+    for target in targets:
+        if target == "all":
+            yield from planned.values()
+        elif target in named:
+            yield from named[target][1]
+        elif target in own:
+            yield from own[target].runs
+        elif target in exports or target in files:
+            yield exports[target].run if target in exports else files[target]()
+        else:
+            near = get_close_matches(target, [*named, *own, *exports, *files], n=1)
+            hint = f"Did you mean {near[0]}?" if near else f"There are: all, {', '.join(named)}."
+            raise UserError(f"This config has no target {target}. {hint}")
+
+
+def _other_versions(records: Iterable[Record]) -> Iterator[str]:
+    """No key covers a library's version, so an upgrade makes nothing stale."""
+    now = {name: own for name, own in versions().items() if name not in _NOT_COMPUTING}
+    used = (record.get("versions", {}).items() for record in records)
+    other = Counter((k, own) for pairs in used for k, own in pairs if now.get(k, own) != own)
+    if other:
+        lines = (
+            f"  {name} {own} (now {now[name]}): {counted(count, 'run')}"
+            for (name, own), count in sorted(other.items())
+        )
+        yield "\n".join(["Computed with other versions. --forceall computes them again.", *lines])
 
 
 def verify() -> tuple[int, dict[str, list[str]]]:

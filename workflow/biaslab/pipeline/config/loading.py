@@ -25,6 +25,7 @@ from biaslab._settings import (
     NonNegative,
     NoRepeats,
     Nullable,
+    Resources,
     Seed,
     Settings,
     Sweep,
@@ -45,6 +46,7 @@ _NO_PART_OF_A_RESULT = {
     "artifact_location",
     "live_after",
     "request_gpu",
+    "resources",
     "slurm",
 }
 
@@ -83,6 +85,7 @@ class Config(Settings):
     metrics: Annotated[list[MetricName], NoRepeats] = Field(default=[])
     live_after: Nullable[NonNegative] = 60
     request_gpu: Nullable[bool] = None
+    resources: Named[Resources] = Field(default_factory=dict)
     slurm: Slurm = Slurm()
     datasets: Named[DatasetSettings] = Field(default_factory=dict)
     search: Named[Search] = Field(default_factory=dict)

@@ -8,6 +8,21 @@ from biaslab.pipeline.plan.spec import Run
 _METRICS = "biaslab.report.scores:write_metrics"
 
 
+def part_metrics(
+    study: str, part: str, evaluations: Mapping[str, Run], shown_in: tuple[str, ...] = ()
+) -> Run:
+    return Run(
+        study=study,
+        stage="report",
+        name=f"metrics_{part}",
+        job=f"metrics_{part}",
+        entry=_METRICS,
+        inputs=evaluations,
+        exports={"metrics.csv": f"{study}/metrics_{part}.csv"},
+        shown_in=shown_in,
+    )
+
+
 @dataclass(frozen=True)
 class Outputs:
     """Makes the last runs of `study`, whose functions are looked up in `package`.
@@ -57,16 +72,7 @@ class Outputs:
         targets: dict[str, list[Run | str]] = {}
         for part, experiments in groups.items():
             if present := [name for name in experiments if name in self.evaluations]:
-                metrics = Run(
-                    study=self.study,
-                    stage="report",
-                    name=f"metrics_{part}",
-                    job=f"metrics_{part}",
-                    entry=_METRICS,
-                    inputs=self._inputs(present),
-                    exports={"metrics.csv": f"{self.study}/metrics_{part}.csv"},
-                    shown_in=tuple(present),
-                )
+                metrics = part_metrics(self.study, part, self._inputs(present), tuple(present))
                 targets[f"{self.study}_{part}"] = [*present, metrics]
         return targets
 

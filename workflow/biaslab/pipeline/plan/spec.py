@@ -18,6 +18,8 @@ if TYPE_CHECKING:  # The publisher reads plans' descriptions without pydantic.
 
 # The `study` of runs that belong to none. Their rules are <stage>_shared.
 SHARED = "shared"
+# From here on, training on real data takes longer than a new process needs to import torch.
+COSTLY_STEPS = 500
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Run:
     resources: `mem_mb`, `runtime` (minutes), `threads` and `gpu`, in place of the stage's
         defaults. A job asks for the most that any of its runs does. They are in no key.
     job: runs of one study and stage with the same job share a process. It is in no key.
+    costly: its algorithm is worth a process, so it shares none with other algorithms.
     batched: the entry takes a list of Tasks that differ only in their seed.
     shared: stored where other studies find it, as every run of the study SHARED is.
     exports: file name -> where its copy goes, relative to results/.
@@ -72,6 +75,7 @@ class Run:
     resources: Mapping[str, int] = field(default_factory=dict)
     trial: Trial | None = None
     device: str | None = None
+    costly: bool = False
     batched: bool = False
     shared: bool = False
     exports: Mapping[str, str] = field(default_factory=dict)
@@ -133,6 +137,11 @@ class Run:
         }
 
     @property
+    def algorithm(self) -> str | None:
+        """The method that it trains or evaluates."""
+        return self.trial.method if self.trial and self.stage in ("train", "evaluate") else None
+
+    @property
     def needs(self) -> list["Run"]:
         return [*self.after, *self.inputs.values()]
 
@@ -164,6 +173,8 @@ class Plan:
     `introduction` explains the claims' terms in the report. `headlines` are the metrics that
     MLflow's table of runs shows. `targets` are parts that can be built alone: each name starts with
     `<study>_`, and stands for output runs, or for experiments by name. See Outputs.targets.
+    `on_request` has, by their paths, files that are built only if they are asked for, each with
+    what makes the run that exports it.
     `notices` are shown before any job starts, such as that a method cannot run on a data set.
     A study leaves `points` empty; pipeline/plan/search.py fills it in.
     A `standalone` plan, such as an audit, ends in a report of its own and is not on the page.
@@ -175,6 +186,7 @@ class Plan:
     outputs: list[Run]
     headlines: tuple[str, ...] = ()
     targets: Mapping[str, Sequence[Run | str]] = field(default_factory=dict, kw_only=True)
+    on_request: Mapping[str, Callable[[], Run]] = field(default_factory=dict, kw_only=True)
     notices: Sequence[str] = field(default=(), kw_only=True)
     points: Sequence[Point] = field(default=(), kw_only=True)
     standalone: bool = field(default=False, kw_only=True)

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from biaslab._errors import UserError
 from biaslab.pipeline.config.loading import Config
 from biaslab.pipeline.paths import PACKAGE, PAGE
+from biaslab.pipeline.plan.algorithms import algorithms
 from biaslab.pipeline.plan.spec import Plan, Run
 
 ALL_STUDIES = "all_studies"
@@ -59,10 +60,18 @@ def page_run(
 def unknown_part(name: str, plans: Mapping[str, Plan]) -> UserError:
     """For a name that starts like a study's part. Snakemake would say that no rule makes it."""
     study = next(study for study in plans if name.startswith(f"{study}_"))
-    near = get_close_matches(name, plans[study].targets, n=1, cutoff=0.85)
+    own = [target for target, each in algorithms(plans).items() if each.study == study]
+    near = get_close_matches(name, [*plans[study].targets, *own], n=1, cutoff=0.85)
     return UserError(
         f"This config has no target {name}. "
         + (f"Did you mean {near[0]}? " if near else "")
         + f"The study offers: {', '.join([study, *plans[study].targets])}. "
-        "A data set has a target only while the study's section of the config uses it."
+        + f"Its algorithms are: {', '.join(own)}. " * bool(own)
+        + "A data set has a target only while the study's section of the config uses it."
     )
+
+
+def unknown_file(path: str, offered: Iterable[str]) -> UserError:
+    near = get_close_matches(path, list(offered), n=3, cutoff=0)
+    hint = f" The nearest are: {', '.join(near)}." if near else ""
+    return UserError(f"This config has no model {path}.{hint}")

@@ -156,7 +156,7 @@ def recorded(attempt: Attempt) -> Iterator[None]:
         raise SystemExit("Interrupted.") from None
     except Exception as error:
         attempt.note(end="FAILED")
-        attempt.cause = _cause(error)
+        attempt.cause = cause_of(error)
         with suppress(OSError):
             attempt.begin(attempt.runs)
         raise
@@ -164,7 +164,7 @@ def recorded(attempt: Attempt) -> Iterator[None]:
     attempt.marker.unlink(missing_ok=True)
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if is_disk_full(error):
         return "disk"
     if is_out_of_gpu_memory(error.__cause__):

@@ -11,8 +11,10 @@ from typing import Any
 from biaslab._errors import UserError, plain_errors
 from biaslab._progress import Sink, listening
 from biaslab.pipeline.disk import plain_disk_errors
+from biaslab.pipeline.files import write_json
 from biaslab.pipeline.garbage import collect_rarely
 from biaslab.pipeline.lock import is_held, locked
+from biaslab.pipeline.plan.jobs import output
 from biaslab.pipeline.runner import attempts, failures
 from biaslab.pipeline.runner.compute import Spec, compute
 from biaslab.pipeline.snakemake.orders import read_order
@@ -30,22 +32,46 @@ def run_job(order: dict[str, Any]) -> None:
             failures.keep(earlier)
         with attempts.recorded(attempt):
             _compute_what_is_due(order, attempt)
+            write_json(Path(output(attempt.study, attempt.stage, attempt.name)), order["listing"])
 
 
 def _compute_what_is_due(order: dict[str, Any], attempt: attempts.Attempt) -> None:
+    """An algorithm's error costs only its own runs and what needs them. It is raised at the end."""
     records = store.Records(restamp=True)
+    lost: set[str] = set()
+    failed: dict[str, tuple[Exception, list[str]]] = {}
+    for batch in _batches(order["runs"]):
+        algorithm = (batch[0]["trial"] or {}).get("method")
+        inputs = {folder for spec in batch for folder in spec["inputs"].values()}
+        if algorithm in failed or inputs & lost:
+            lost |= {spec["folder"] for spec in batch}
+            continue
+        # Checking a run reads its inputs, and would remember one that has not arrived as gone.
+        for folder in inputs:
+            store.wait_for(folder)
+        try:
+            _compute_batch(batch, records, order, attempt)
+        except Exception as error:
+            if not algorithm or attempts.cause_of(error) != "error":
+                raise
+            print(f"{algorithm} failed: {error}", flush=True)
+            failed[algorithm] = error, attempt.runs
+            lost |= {*attempt.runs}
+    if failed:
+        attempt.runs = [folder for _, folders in failed.values() for folder in folders]
+        raise next(iter(failed.values()))[0]
+
+
+def _compute_batch(
+    batch: list[Spec], records: store.Records, order: dict[str, Any], attempt: attempts.Attempt
+) -> None:
     forced = set(order["forced"])
     again = forced | set(order["outdated"])
-    for batch in _batches(order["runs"]):
-        # Checking a run reads its inputs, and would remember one that has not arrived as gone.
-        for folder in {each for spec in batch for each in spec["inputs"].values()}:
-            store.wait_for(folder)
-        due = [s for s in batch if s["folder"] in again or not records.current(s["folder"])]
-        if due:
-            print(f"{due[0]['stage']}: {', '.join(spec['name'] for spec in due)}", flush=True)
-            attempt.begin([spec["folder"] for spec in due])
-            with listening(_journal_of(attempt, due)):
-                compute(due, records, forced, order.get("sharing", "shared"), Path(attempt.log))
+    if due := [s for s in batch if s["folder"] in again or not records.current(s["folder"])]:
+        print(f"{due[0]['stage']}: {', '.join(spec['name'] for spec in due)}", flush=True)
+        attempt.begin([spec["folder"] for spec in due])
+        with listening(_journal_of(attempt, due)):
+            compute(due, records, forced, order.get("sharing", "shared"), Path(attempt.log))
 
 
 def _batches(specs: list[Spec]) -> list[list[Spec]]:

@@ -4,9 +4,14 @@ import sys
 
 from biaslab.pipeline.paths import SNAKEFILE
 
-# `python -m snakemake`, without collecting garbage all through its imports.
-_START = (
-    "import gc, runpy; gc.set_threshold(100_000); "
-    "runpy.run_module('snakemake', run_name='__main__', alter_sys=True)"
-)
-SNAKEMAKE = (sys.executable, "-P", "-c", _START, f"--snakefile={SNAKEFILE}")
+
+def with_snakefile(module: str) -> tuple[str, ...]:
+    """`python -m module`, without collecting garbage all through Snakemake's imports."""
+    start = (
+        "import gc, runpy; gc.set_threshold(100_000); "
+        f"runpy.run_module('{module}', run_name='__main__', alter_sys=True)"
+    )
+    return sys.executable, "-P", "-c", start, f"--snakefile={SNAKEFILE}"
+
+
+SNAKEMAKE = with_snakefile("snakemake")

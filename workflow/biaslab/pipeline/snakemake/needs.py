@@ -5,6 +5,7 @@ from typing import Any
 
 from biaslab.pipeline.config.loading import Config
 from biaslab.pipeline.plan.jobs import Job
+from biaslab.pipeline.plan.spec import Run
 from biaslab.pipeline.stages import GPU_STAGES, SHORT_STAGES
 
 Needs = dict[str, Any]
@@ -32,8 +33,9 @@ def first_needs(job: Job, config: Config) -> Needs:
     can_use_gpu = job.stage in GPU_STAGES and any(r.device in ("auto", "cuda") for r in job.runs)
     defaults = {"threads": 1, "mem_mb": mem_mb, "runtime": runtime}
     defaults["gpu"] = int(wants_gpu and can_use_gpu)
+    asked = [_asked_by(run, config) for run in job.runs]
     needs: Needs = {
-        name: max(run.resources.get(name, default) for run in job.runs) or None
+        name: max(each.get(name, default) for each in asked) or None
         for name, default in defaults.items()
     }
     slurm, has_gpu = config.slurm, bool(needs["gpu"])
@@ -49,6 +51,11 @@ def first_needs(job: Job, config: Config) -> Needs:
             "slurm_account": slurm.account,
         }
     )
+
+
+def _asked_by(run: Run, config: Config) -> Mapping[str, int]:
+    own = config.resources.get(run.algorithm or "") if run.stage == "train" else None
+    return {**run.resources, **(own.given() if own else {})}
 
 
 def resource_names(config: Config) -> list[str]:
@@ -79,21 +86,21 @@ def needs_after(needs: Needs, cause: str) -> Needs:
 
 
 def short_groups(jobs: Mapping[str, Job]) -> dict[str, str]:
-    """Receipt -> group, for the jobs that are too short to be worth a place in a queue each.
+    """Output -> group, for the jobs that are too short to be worth a place in a queue each.
 
     A group's jobs have as many short jobs before them, so none waits for another.
     """
     levels: dict[str, int] = {}
     short = {
-        receipt
-        for receipt, job in jobs.items()
+        output
+        for output, job in jobs.items()
         if job.stage in SHORT_STAGES and not any(run.resources for run in job.runs)
     }
 
-    def level(receipt: str) -> int:
-        if receipt not in levels:
-            before = (level(each) + (each in short) for each in jobs[receipt].upstream)
-            levels[receipt] = max(before, default=0)
-        return levels[receipt]
+    def level(output: str) -> int:
+        if output not in levels:
+            before = (level(each) + (each in short) for each in jobs[output].upstream)
+            levels[output] = max(before, default=0)
+        return levels[output]
 
-    return {receipt: f"short_{jobs[receipt].study}_{level(receipt)}" for receipt in short}
+    return {output: f"short_{jobs[output].study}_{level(output)}" for output in short}

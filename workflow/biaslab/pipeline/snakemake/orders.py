@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from biaslab._errors import UserError
 from biaslab.pipeline.files import read_json, write_json
-from biaslab.pipeline.paths import STATE
+from biaslab.pipeline.paths import JOBS, STATE
 
 ORDERS = STATE / "orders"
 HOOKS_MISSING = (
@@ -18,7 +18,6 @@ HOOKS_MISSING = (
     "call its on_start() from your own onstart."
 )
 _OUTLINE = ORDERS / "outline.json"
-_RECEIPTS = STATE / "done"
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,9 @@ class Outline:
     cores: int | None
     config_digest: str
 
+    def studies_with(self, stage: str) -> list[str]:
+        return [study for study, own in self.stages if own == stage]
+
     @classmethod
     def load(cls) -> Self:
         return cls(**read_order(_OUTLINE))
@@ -40,9 +42,9 @@ class Outline:
     def save(self) -> None:
         write_json(_OUTLINE, asdict(self))
 
-    def order_file(self, receipt: str) -> Path:
+    def order_file(self, output: str) -> Path:
         """Named after the config, so that a job never picks up the order of another."""
-        name = ".".join(Path(receipt).relative_to(_RECEIPTS).parts)
+        name = ".".join(Path(output).relative_to(JOBS).with_suffix("").parts)
         return ORDERS / f"{name}.{self.config_digest[:8]}.json"
 
 
@@ -58,15 +60,15 @@ class Submitted:
     def __init__(self) -> None:
         self.outline = Outline.load()
 
-    def inputs(self, receipt: str) -> list[str]:
+    def inputs(self, output: str) -> list[str]:
         return []
 
-    def needs(self, receipt: str, attempt: int) -> dict[str, Any]:
-        return dict(read_order(self.outline.order_file(receipt))["needs"])
+    def needs(self, output: str, attempt: int) -> dict[str, Any]:
+        return dict(read_order(self.outline.order_file(output))["needs"])
 
-    def group(self, receipt: str) -> str | None:
-        group: str | None = read_order(self.outline.order_file(receipt))["group"]
+    def group(self, output: str) -> str | None:
+        group: str | None = read_order(self.outline.order_file(output))["group"]
         return group
 
-    def describe(self, receipt: str) -> str:
+    def describe(self, output: str) -> str:
         return "as ordered"

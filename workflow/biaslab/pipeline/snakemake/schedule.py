@@ -4,15 +4,20 @@ Snakemake's own triggers miss imported modules and config that changed back, and
 times. So a job whose results are out of date is forced, and the inputs of any other are `ancient`.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from biaslab._errors import UserError
 from biaslab.pipeline.config.loading import Config
+from biaslab.pipeline.files import read_json, write_json
+from biaslab.pipeline.plan import jobs
+from biaslab.pipeline.plan.algorithms import algorithms, files_on_request, trained_alone
 from biaslab.pipeline.plan.jobs import Job, group_into_jobs
 from biaslab.pipeline.plan.spec import SHARED, Plan, Run, with_inputs
-from biaslab.pipeline.plan.targets import ALL_STUDIES, named_targets, page_run
+from biaslab.pipeline.plan.targets import ALL_STUDIES, named_targets, page_run, unknown_file
+from biaslab.pipeline.snakemake.adapter import Snakemake
 from biaslab.pipeline.store.exports import Export, planned_exports
 from biaslab.pipeline.store.planned import PlannedRecords, planned_runs
 
@@ -20,27 +25,18 @@ _OF_EVERY_STUDY = ("generate", "train", "evaluate", "figure", "report")
 
 
 class JobSchedule:
-    """`workflow` and `ancient` are Snakemake's. Its DAG exists once input functions are called.
+    """`wanted` holds targets that a workflow which uses this one as a module has asked for."""
 
-    `wanted` holds targets that a workflow which uses this one as a module has asked for.
-    """
-
-    def __init__(
-        self,
-        config: Config,
-        plans: Mapping[str, Plan],
-        workflow: Any,
-        ancient: Callable[[str], Any],
-    ) -> None:
+    def __init__(self, config: Config, plans: Mapping[str, Plan], snakemake: Snakemake) -> None:
         self.config, self.plans, self.targets = config, plans, named_targets(plans)
-        self._workflow, self._ancient = workflow, ancient
-        # A workflow that uses this one as a module may rename its rules.
-        self._rule_name: Callable[[str], str] = workflow.modifier.modify_rulename
-        self._is_module = not workflow.modifier.is_main_snakefile()
+        self.algorithms, self._on_request = algorithms(plans), files_on_request(plans)
+        self._snakemake = snakemake
         self.planned = planned_runs(plans)
         self._running: dict[str, bool] = {}
+        self._listings: dict[str, Any] = {}
+        self._current_exports: dict[str, bool] = {}
         self.wanted: set[str] = set()
-        self.records = PlannedRecords(self.planned, restamp=not workflow.output_settings.dryrun)
+        self.records = PlannedRecords(self.planned, restamp=not snakemake.is_dry_run)
         # Read everything now, so that bad source or a bad store is reported before any job.
         self._complete = {
             name: all([self.records.current(run.folder) for run in runs])  # noqa: C419
@@ -54,41 +50,53 @@ class JobSchedule:
 
     @cached_property
     def requested(self) -> list[str]:
-        """The studies and parts that the targets name, or else all studies."""
-        asked = {rule.name for rule in self._workflow.dag.targetrules}
-        named = [n for n in self.targets if n in self.wanted or self._rule_name(n) in asked]
+        """The studies, parts and algorithms that the targets name, or else all studies."""
+        asked, rule_name = self._snakemake.targets()[0], self._snakemake.rule_name
+        offered = [*self.targets, *self.algorithms]
+        named = [name for name in offered if name in self.wanted or rule_name(name) in asked]
         # Another workflow's own `all` may have the same name as ours.
-        is_everything = "all" in self.wanted if self.wanted else self._rule_name("all") in asked
-        return named if named and not is_everything else list(self.plans)
+        if ("all" in self.wanted if self.wanted else rule_name("all") in asked) or not named:
+            return list(self.plans)
+        for name in self.algorithms.keys() & named:
+            algorithm = self.algorithms[name]
+            self.targets[name] = algorithm.study, with_inputs(algorithm.ends)
+            self.planned |= {run.folder: run for run in self.targets[name][1]}
+        return named
 
     @cached_property
     def page(self) -> Run:
         """The report: the requested studies and parts, and any other that is complete."""
-        shown = [name for name in self.targets if name in self.requested or self._complete[name]]
+        requested = self.requested
+        shown = [name for name in self.targets if name in requested or self._complete[name]]
         return page_run(self.config, self.plans, [self.targets[name] for name in shown])
 
     @cached_property
     def jobs(self) -> dict[str, Job]:
         """A job holds only the runs that the targets need."""
-        dag = self._workflow.dag
-        runs = [*self.planned.values(), self.page]
-        wanted = [self.exports.get(str(path)) for path in dag.targetfiles]
+        rules, files = self._snakemake.targets()
+        ends = [self._run_behind(path) for path in files]
+        page = self.page
+        runs = [*self.planned.values(), page]
         # Another workflow's rules may read any exported file.
-        if all(wanted) and (wanted or dag.targetrules) and not self._is_module:
-            ends = [export.run for export in wanted if export]
-            if dag.targetrules:
-                ends += [self.page] * self.has_studies
+        if all(ends) and (ends or rules) and self._snakemake.is_main:
+            if rules:
+                ends += [page] * self.has_studies
                 ends += [run for name in self.requested for run in self.targets[name][1]]
-            needed = {run.folder for run in with_inputs(ends)}
+            needed = {run.folder for run in with_inputs(filter(None, ends))}
             runs = [run for run in runs if run.folder in needed]
-        return group_into_jobs(runs)
+        return group_into_jobs(runs, trained_alone(self.config))
 
     @cached_property
     def exports(self) -> dict[str, Export]:
-        return planned_exports([*self.planned.values(), self.page])
+        page = self.page
+        return planned_exports([*self.planned.values(), page])
 
     def exported_paths(self, targets: Iterable[str]) -> list[str]:
         return list(planned_exports(run for name in targets for run in self.targets[name][1]))
+
+    def exportable_paths(self, study: str) -> list[str]:
+        own = (each.metrics_path for each in self.algorithms.values() if each.study == study)
+        return [*self.exported_paths([study]), *own]
 
     def rules(self) -> list[tuple[str, str]]:
         """Each study and stage with a rule. The usual ones exist even if they have no run."""
@@ -98,76 +106,98 @@ class JobSchedule:
         planned = [(run.study, run.stage) for run in self.planned.values()]
         return list(dict.fromkeys([*shared, *usual, *planned, (ALL_STUDIES, "report")]))
 
-    def order(self, receipt: str) -> dict[str, Any]:
-        job = self.jobs[receipt]
+    def order(self, output: str) -> dict[str, Any]:
+        job = self.jobs[output]
         folders = {run.folder for run in job.runs}
         needed_by = [study for study, used in self._uses.items() if not used.isdisjoint(folders)]
         return job.order(self._forced_runs, self.records.outdated, needed_by)
 
-    def job_inputs(self, receipt: str) -> list[Any]:
-        return self.inputs([receipt], self.jobs[receipt].upstream, self._is_due(receipt))
+    def job_inputs(self, output: str) -> list[Any]:
+        if output not in self.jobs:
+            raise UserError(f"No job of this config writes {output}. `biaslab status` lists them.")
+        job, is_due = self.jobs[output], self._is_due(output)
+        # As after a change back to an earlier config. It is not worth a place in a queue.
+        if not (is_due or self._snakemake.is_dry_run) and self._listing(output) != job.listing:
+            write_json(Path(output), job.listing)
+        return self.inputs([output], job.upstream, is_due)
 
     def export_inputs(self, paths: list[str]) -> list[Any]:
-        source = self._receipts[self.exports[paths[0]].run.folder]
-        return self.inputs(paths, [source], any(self._is_due(path) for path in paths))
+        if (run := self._run_behind(paths[0])) is None:
+            raise unknown_file(paths[0], self._on_request)
+        if run.folder not in self._owners:  # Another workflow's rule has just asked for it.
+            output = jobs.output(run.study, run.stage, run.job)
+            upstream = sorted({self._owners[source.folder] for source in run.needs})
+            self.jobs[output] = Job(run.study, run.stage, run.job, [run], upstream)
+            self._owners[run.folder] = output
+        return self.inputs(paths, [self._owners[run.folder]], any(map(self._is_due, paths)))
 
-    def copy_inputs(self, receipt: str, run: Run, is_current: bool) -> list[Any]:
-        """For a rule of its own that copies a run out of the store, and leaves a receipt."""
-        source, due = self._receipts[run.folder], not (is_current and Path(receipt).exists())
-        self._running[receipt] = due or self._will_run(source)
-        return self.inputs([receipt], [source], due)
+    def copy_inputs(self, flag: str, run: Run, is_current: bool) -> list[Any]:
+        """For a rule of its own that copies a run out of the store, and leaves a flag."""
+        source, due = self._owners[run.folder], not (is_current and Path(flag).exists())
+        self._running[flag] = due or self._will_run(source)
+        return self.inputs([flag], [source], due)
 
     def inputs(self, outputs: list[str], upstream: list[str], due: bool) -> list[Any]:
         """Force the job if it is due. If nothing before it runs either, shield it from mtimes."""
         self._forced_by_user  # noqa: B018  Noted before the DAG's forced files gain ours.
         if due:
-            self._workflow.dag.forcefiles.update(outputs)
+            self._snakemake.force(outputs)
         if due or any(self._will_run(path) for path in upstream):
             return upstream
-        return [self._ancient(path) for path in upstream]
+        return [self._snakemake.ancient(path) for path in upstream]
 
     def is_forced(self, rule: str, output: str) -> bool:
         rules, files = self._forced_by_user
-        return self._rule_name(rule) in rules or output in files
+        return self._snakemake.rule_name(rule) in rules or output in files
 
-    def describe(self, receipt: str) -> str:
-        runs = self.jobs[receipt].runs
-        return f"{sum(map(self._must_compute, runs))} of {len(runs)} runs to compute"
+    def describe(self, output: str) -> str:
+        runs = self.jobs[output].runs
+        due = list(filter(self._must_compute, runs))
+        return f"{len(due)} of {len(runs)} runs to compute, for {jobs.describe(due or runs)}"
+
+    def _run_behind(self, path: str) -> Run | None:
+        """It joins the plan now, if that file is built only on request."""
+        if path not in self.exports and path in self._on_request:
+            run = self._on_request[path]()
+            self.planned[run.folder] = run
+            self.exports |= planned_exports([run])
+        return self.exports[path].run if path in self.exports else None
 
     @cached_property
     def _uses(self) -> dict[str, set[str]]:
         return {study: {run.folder for run in plan.runs} for study, plan in self.plans.items()}
 
     @cached_property
-    def _receipts(self) -> dict[str, str]:
-        return {run.folder: receipt for receipt, job in self.jobs.items() for run in job.runs}
+    def _owners(self) -> dict[str, str]:
+        return {run.folder: output for output, job in self.jobs.items() for run in job.runs}
 
     @cached_property
     def _forced_by_user(self) -> tuple[set[str], set[str]]:
-        dag = self._workflow.dag
-        return {rule.name for rule in dag.forcerules}, {str(path) for path in dag.forcefiles}
+        return self._snakemake.forced()
 
     @cached_property
     def _forced_runs(self) -> set[str]:
-        """Runs of forced jobs, and runs whose exported file was forced by its path."""
+        """Those of forced jobs and algorithms, and those whose exported file was forced."""
         _, files = self._forced_by_user
-        return {
-            run.folder
-            for job in self.jobs.values()
-            if self.is_forced(job.rule, job.receipt)
-            for run in job.runs
-        } | {export.run.folder for path, export in self.exports.items() if path in files}
+        forced = [job.runs for job in self.jobs.values() if self.is_forced(job.rule, job.output)]
+        forced += [each.runs for name, each in self.algorithms.items() if self.is_forced(name, "")]
+        forced += [[export.run] for path, export in self.exports.items() if path in files]
+        return {run.folder for runs in forced for run in runs}
 
-    @cached_property
-    def _outdated_exports(self) -> set[str]:
-        return {
-            path for path, export in self.exports.items() if not export.is_current(self.records)
-        }
+    def _listing(self, output: str) -> Any:
+        """None if the file is missing, or is not a job's."""
+        if output not in self._listings:
+            found = read_json(Path(output))
+            is_ours = isinstance(found, dict) and found.get("rule") == self.jobs[output].rule
+            self._listings[output] = found if is_ours else None
+        return self._listings[output]
 
     def _is_due(self, output: str) -> bool:
         if output in self.exports:
-            return output in self._outdated_exports
-        return not Path(output).exists() or any(map(self._must_compute, self.jobs[output].runs))
+            if output not in self._current_exports:
+                self._current_exports[output] = self.exports[output].is_current(self.records)
+            return not self._current_exports[output]
+        return not self._listing(output) or any(map(self._must_compute, self.jobs[output].runs))
 
     def _must_compute(self, run: Run) -> bool:
         return run.folder in self._forced_runs or not self.records.current(run.folder)
@@ -175,6 +205,6 @@ class JobSchedule:
     def _will_run(self, output: str) -> bool:
         if output not in self._running:
             export = self.exports.get(output)
-            upstream = [self._receipts[export.run.folder]] if export else self.jobs[output].upstream
+            upstream = [self._owners[export.run.folder]] if export else self.jobs[output].upstream
             self._running[output] = self._is_due(output) or any(map(self._will_run, upstream))
         return self._running[output]

@@ -1,15 +1,19 @@
 """The store as a set of plans sees it."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
+from biaslab.pipeline.plan.algorithms import files_on_request
 from biaslab.pipeline.plan.outside import has_changed
 from biaslab.pipeline.plan.spec import Plan, Run, with_inputs
 from biaslab.pipeline.store.records import Record, Records, check_format
 
 
 def planned_runs(plans: Mapping[str, Plan]) -> dict[str, Run]:
-    """By folder, inputs first."""
-    return {run.folder: run for run in with_inputs(r for p in plans.values() for r in p.runs)}
+    """By folder, inputs first. A file that is built on request counts once it is there."""
+    asked = [make() for path, make in files_on_request(plans).items() if Path(path).exists()]
+    runs = [run for plan in plans.values() for run in plan.runs]
+    return {run.folder: run for run in with_inputs([*runs, *asked])}
 
 
 class PlannedRecords(Records):

@@ -18,6 +18,7 @@ from biaslab.studies.features.registry import (
 from biaslab.studies.features.setup import DataSetup
 from biaslab.studies.features.trials import Trials
 from biaslab.studies.features.two_bit_plan import two_bit_runs
+from biaslab.studies.shared.model_files import model_files
 
 _INTRODUCTION = (
     "After Chen, Huang, Zhou, Bian, Han and Cheng (2023). An invariant feature predicts the label "
@@ -56,6 +57,7 @@ _TABLES = {
 }
 
 _SMALL_FIGURES = "figures"
+_WITH_MODELS = ("frozen", "unfrozen", "groups")
 
 Evaluations = Mapping[str, Sequence[Run]]
 
@@ -99,7 +101,16 @@ def plan(config: Any) -> Plan:
         ),
         notices=[text for name in real for text in notices(config, name, setups[name])],
         targets=targets,
+        on_request=model_files(
+            (run for name in _WITH_MODELS for run in whole.evaluations.get(name, ())), _objectives
+        ),
     )
+
+
+def _objectives(scores: Run) -> list[str]:
+    trained = scores.inputs["candidates"]
+    names = dict.fromkeys(name for name, *_ in trained.params.get("objectives", ()))
+    return [*["own_head"] * trained.entry.endswith(":heads"), *names]
 
 
 def _evaluations(config: Any, name: str, setup: DataSetup) -> dict[str, list[Run]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from biaslab._registry import METHODS
 from biaslab._settings import Settings
-from biaslab.pipeline.plan.spec import Run, Trial
+from biaslab.pipeline.plan.spec import COSTLY_STEPS, Run, Trial
 from biaslab.studies.features.feeds import Feed, feed
 from biaslab.studies.features.registry import (
     COLOURED,
@@ -210,6 +210,7 @@ class Trials:
             calls={"source": self._feed.source, **model, **(calls or {})},
             resources=self.setup.resources.given() if stage == "train" else self._memory,
             trial=trial,
+            costly=self._is_costly and not (stage == "train" and self.setup.fine_tune),
             device=self.config.device if stage == "train" else None,
         )
 
@@ -241,6 +242,7 @@ class Trials:
             calls=truth | metrics,
             resources=self._memory,
             trial=trial,
+            costly=self._is_costly,
         )
 
     @property
@@ -257,6 +259,12 @@ class Trials:
     def _evaluate_job(self) -> str:
         """Saliency imports torch, which takes as long as a small set's scores."""
         return "bundled" if self._is_small else self.name
+
+    @property
+    def _is_costly(self) -> bool:
+        setup = self.setup
+        steps = max(setup.erm.steps, sum(setup.feat.lengths()), setup.groups.steps)
+        return not self._is_small and steps >= COSTLY_STEPS
 
     @property
     def _is_small(self) -> bool:

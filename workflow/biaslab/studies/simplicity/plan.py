@@ -5,6 +5,7 @@ from typing import Any
 
 from biaslab.pipeline.plan.outputs import Outputs
 from biaslab.pipeline.plan.spec import Experiment, Plan, Run, Study
+from biaslab.studies.shared.model_files import model_files
 from biaslab.studies.simplicity.config import Simplicity, settings
 from biaslab.studies.simplicity.experiments import EXPERIMENTS
 from biaslab.studies.simplicity.real_data import real_evaluations, real_outputs, with_titles
@@ -73,6 +74,9 @@ def plan(config: Any) -> Plan:
         experiments=experiments,
         outputs=[with_titles(config, run) for run in shown],
         targets=outputs.targets(list(study.real_data)),
+        on_request=model_files(
+            run for runs in evaluations.values() for run in runs if "model" in run.inputs
+        ),
         headlines=("accuracy", "effective_rank", "p_perp_pc", "p_pc"),
         notices=[
             f"simplicity.{key}: {setup.model} may have no matrix W, so gradient_svd stands in "

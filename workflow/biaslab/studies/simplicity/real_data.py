@@ -6,7 +6,7 @@ from typing import Any
 
 from biaslab._errors import UserError
 from biaslab.pipeline.plan.outputs import Outputs
-from biaslab.pipeline.plan.spec import Run
+from biaslab.pipeline.plan.spec import COSTLY_STEPS, Run
 from biaslab.studies.shared.backbones.planning import feature_inputs
 from biaslab.studies.shared.choices import titles
 from biaslab.studies.shared.corpora.planning import corpus_facts, corpus_run
@@ -70,9 +70,10 @@ def real_evaluations(config: Any, name: str) -> Iterator[Run]:
         study = study.model_copy(update={"subspace": subspace})
     views = _views(config, corpus, settings)
     planner = _RealPlanner(study, config.seeds, config.device, config.metrics, settings, views)
+    costly = any(setup.steps >= COSTLY_STEPS for setup in settings.setups.values())
     for regime, setup in settings.setups.items():
         labels = {"data": name, "regime": regime}
-        yield from planner.evaluations(Case(name, labels, corpus, setup, name))
+        yield from planner.evaluations(Case(name, labels, corpus, setup, name, costly=costly))
 
 
 def real_outputs(outputs: Outputs, entries: Mapping[str, RealData]) -> Iterator[Run]:

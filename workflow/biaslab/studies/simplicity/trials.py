@@ -29,6 +29,7 @@ class Case:
     images: bool = False
     centre: bool = False
     sweep: bool = False
+    costly: bool = False
 
     def with_setup(self, **changes: Any) -> "Case":
         return replace(self, setup=self.setup.model_copy(update=changes))
@@ -86,6 +87,7 @@ class Planner:
             stage="train",
             name=trial.name,
             job=case.job,
+            costly=case.costly,
             entry=f"{PACKAGE}.train:train",
             params=params,
             inputs={"data": case.data, **first},
@@ -142,6 +144,7 @@ class Planner:
             stage="evaluate",
             name=f"{trained.name} {kind}",
             job=case.job,
+            costly=case.costly,
             entry=f"{PACKAGE}.evaluate.{kind}:{kind}",
             params=params or {},
             inputs={"data": case.data, "model": trained},

@@ -1,0 +1,69 @@
+"""A plan's algorithms, each of which can be built, forced and given resources by itself."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from biaslab._errors import UserError
+from biaslab._registry import METHODS
+from biaslab.pipeline.config.loading import Config
+from biaslab.pipeline.paths import RESULTS
+from biaslab.pipeline.plan.outputs import part_metrics
+from biaslab.pipeline.plan.spec import Plan, Run
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """`runs` train and evaluate it."""
+
+    study: str
+    name: str
+    runs: list[Run]
+
+    @property
+    def metrics_path(self) -> str:
+        return (RESULTS / self.study / f"metrics_{self.name}.csv").as_posix()
+
+    @property
+    def ends(self) -> list[Run]:
+        """All that its target needs. A study's evaluations may leave no scores of their own."""
+        is_scored = any(run.stage == "evaluate" for run in self.runs)
+        return [*self.runs, *([self.metrics()] if is_scored else [])]
+
+    def metrics(self) -> Run:
+        evaluations = {run.name: run for run in self.runs if run.stage == "evaluate"}
+        return part_metrics(self.study, self.name, evaluations)
+
+
+def algorithms(plans: Mapping[str, Plan]) -> dict[str, Algorithm]:
+    """By target, which is `<study>_<algorithm>` unless a part of the study has that name."""
+    found: dict[str, Algorithm] = {}
+    for study, plan in plans.items():
+        for run in () if plan.standalone else plan.base_runs:
+            target = f"{study}_{run.algorithm}"
+            if run.algorithm and target.isidentifier() and target not in plan.targets:
+                found.setdefault(target, Algorithm(study, run.algorithm, [])).runs.append(run)
+    return found
+
+
+def files_on_request(plans: Mapping[str, Plan]) -> dict[str, Callable[[], Run]]:
+    """By path: the plans' own, and each algorithm's measurements."""
+    own = {path: make for plan in plans.values() for path, make in plan.on_request.items()}
+    return own | {each.metrics_path: each.metrics for each in algorithms(plans).values()}
+
+
+def trained_alone(config: Config) -> set[str]:
+    """Those with resources of their own, and plugins' methods, which may be slow or may fail."""
+    plugged_in = {name for name in METHODS if not METHODS[name].function.startswith("biaslab.")}
+    return {*config.resources, *plugged_in}
+
+
+def check_resources(config: Config, plans: Mapping[str, Plan]) -> None:
+    if not config.resources:
+        return
+    planned = (run.algorithm for plan in plans.values() for run in plan.runs)
+    known = sorted({*METHODS, *filter(None, planned)})
+    for name in config.resources.keys() - known:
+        near = get_close_matches(name, known, n=1)
+        hint = f"Did you mean {near[0]}?" if near else f"There are: {', '.join(known)}."
+        raise UserError(f"resources.{name}: this config has no algorithm of that name. {hint}")
