@@ -26,7 +26,9 @@ def run_fits(fits: Sequence[Fit]) -> list[Trained]:
     history = like.new_zeros(len(fits), schedule.steps)
     with _own_random_state(like.device) as reseed:
         losses = PooledErm(fits) if PooledErm.suits(fits) else EachLoss(fits, reseed)
-        stepper = Stepper(losses.parameters, schedule, carried)
+        stepper = Stepper(
+            losses.parameters, schedule, carried, is_dense=isinstance(losses, PooledErm)
+        )
         for fit, own in zip(fits, history, strict=True):
             fit.start(stepper.optimiser, own)
         for step in range(fits[0].progress.step, schedule.steps):

@@ -17,14 +17,20 @@ _NUMBER_BY_NUMBER |= {"adam", "adamw", "adamax", "nadam", "radam"}
 class Stepper:
     """`carried` are tensors that evaluating the loss changes, such as batch norm's statistics.
 
-    However often a step evaluates the loss, they change as if it had done so once.
+    However often a step evaluates the loss, they change as if it had done so once. If `is_dense`,
+    every step gives every parameter a dense gradient, which torch's fused SGD needs.
     """
 
     def __init__(
-        self, parameters: list[nn.Parameter], schedule: Schedule, carried: Sequence[Tensor]
+        self,
+        parameters: list[nn.Parameter],
+        schedule: Schedule,
+        carried: Sequence[Tensor],
+        *,
+        is_dense: bool = False,
     ) -> None:
         self._parameters, self._schedule = parameters, schedule
-        self.optimiser = _build(parameters, schedule)
+        self.optimiser = _build(parameters, schedule, is_dense)
         self._rates = [group["lr"] for group in self.optimiser.param_groups]
         # These two evaluate the loss once and ask for no value, which spares a step some copies.
         is_plain = type(self.optimiser) in (torch.optim.Adam, torch.optim.SGD)
@@ -120,11 +126,16 @@ def rate_share(schedule: Schedule, step: int) -> float:
     return schedule.decay_factor**passed if schedule.decay == "step" else 1.0
 
 
-def _build(parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
+def _build(
+    parameters: list[nn.Parameter], schedule: Schedule, is_dense: bool
+) -> torch.optim.Optimizer:
     make, options = optimiser_class(schedule.optimiser), dict(schedule.optimiser_options)
     if schedule.momentum is not None or make is torch.optim.SGD:
         options.setdefault("momentum", 0.9 if schedule.momentum is None else schedule.momentum)
-    if make in (torch.optim.Adam, torch.optim.AdamW) and "foreach" not in options:
+    can_fuse = make in (torch.optim.Adam, torch.optim.AdamW) or (
+        make is torch.optim.SGD and is_dense
+    )
+    if can_fuse and "foreach" not in options:
         options.setdefault("fused", parameters[0].device.type in ("cpu", "cuda"))
     return make(parameters, lr=schedule.learning_rate, **options)
 
