@@ -1,5 +1,6 @@
 """Sequences of images and texts that read an item only when it is asked for."""
 
+import hashlib
 import operator
 from collections.abc import Sequence
 from pathlib import Path
@@ -82,6 +83,17 @@ class ImageArray(_LazyRows):
         from PIL import Image
 
         return Image.fromarray(np.array(self.pixels[row])).convert("RGB")
+
+
+def content_digest(inputs: Sequence[Any], row: int) -> bytes:
+    """16 bytes that are the same for the same text or image, wherever it lies."""
+    if isinstance(inputs, ImageFiles):
+        content = b"file %d " % inputs.white + (inputs.root / inputs.paths[row]).read_bytes()
+    elif isinstance(item := inputs[row], str):
+        content = b"text " + item.encode(errors="surrogatepass")
+    else:
+        content = f"pixels {item.size} ".encode() + item.convert("RGB").tobytes()
+    return hashlib.sha256(content).digest()[:16]
 
 
 def take_inputs(inputs: Sequence[Any], index: np.ndarray) -> Sequence[Any]:

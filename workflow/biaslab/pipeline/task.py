@@ -32,6 +32,8 @@ class Task:
     device: torch's name for where to compute.
     metrics, notes: the function may add headline numbers and any JSON. The record keeps both.
     figures: those that `save_figure` has saved.
+    earlier: stored runs that differ only in what the Run calls `varying`, the latest first.
+    reused: the function may add each of those that it took a part of, with that part's share.
     """
 
     folder: Path
@@ -43,6 +45,8 @@ class Task:
     metrics: dict[str, float] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
     figures: list[Any] = field(default_factory=list)
+    earlier: list[Input] = field(default_factory=list)
+    reused: list[tuple[Input, float]] = field(default_factory=list)
 
     def function(self, role: str) -> Callable[..., Any]:
         return pkgutil.resolve_name(self.calls[role])

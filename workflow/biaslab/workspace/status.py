@@ -16,7 +16,7 @@ from biaslab.pipeline.plan.spec import Plan, Run, with_inputs
 from biaslab.pipeline.plan.targets import named_targets, page_run
 from biaslab.pipeline.runner import attempts, failures
 from biaslab.pipeline.runner.attempts import CAUSES, job_id
-from biaslab.pipeline.runner.provenance import versions
+from biaslab.pipeline.runner.provenance import computing_versions
 from biaslab.pipeline.store.export_ledger import own_exports
 from biaslab.pipeline.store.exports import planned_exports
 from biaslab.pipeline.store.planned import PlannedRecords, planned_runs
@@ -27,8 +27,6 @@ from biaslab.workspace.configs import UsedConfig, latest
 from biaslab.workspace.export_notes import stale_exports, stale_notes
 from biaslab.workspace.planning import load_plans
 from biaslab.workspace.reasons import Reasons
-
-_NOT_COMPUTING = ("biaslab", "snakemake", "mlflow")
 
 
 @dataclass(frozen=True)
@@ -122,7 +120,7 @@ def _ends(
 
 def _other_versions(records: Iterable[Record]) -> Iterator[str]:
     """No key covers a library's version, so an upgrade makes nothing stale."""
-    now = {name: own for name, own in versions().items() if name not in _NOT_COMPUTING}
+    now = computing_versions()
     used = (record.get("versions", {}).items() for record in records)
     other = Counter((k, own) for pairs in used for k, own in pairs if now.get(k, own) != own)
     if other:

@@ -53,6 +53,8 @@ class Run:
     resources: `mem_mb`, `runtime` (minutes), `threads` and `gpu`, in place of the stage's
         defaults. A job asks for the most that any of its runs does. They are in no key.
     job: runs of one study and stage with the same job share a process. It is in no key.
+    varying: params and inputs, such as a grid, with other values of which a stored run still has
+        parts that this one can take over. The entry finds such runs in Task.earlier.
     costly: its algorithm is worth a process, so it shares none with other algorithms.
     batched: the entry takes a list of Tasks that differ only in their seed.
     shared: stored where other studies find it, as every run of the study SHARED is.
@@ -75,6 +77,7 @@ class Run:
     resources: Mapping[str, int] = field(default_factory=dict)
     trial: Trial | None = None
     device: str | None = None
+    varying: tuple[str, ...] = ()
     costly: bool = False
     batched: bool = False
     shared: bool = False
@@ -125,6 +128,7 @@ class Run:
             "stage": self.stage,
             "name": self.name,
             "batched": self.batched,
+            "varying": list(self.varying),
             "import_from": self._plugins,
             "inputs": {role: run.folder for role, run in self.inputs.items()},
             "places": {role: str(path) for role, path in self.places.items()},

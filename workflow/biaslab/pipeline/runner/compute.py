@@ -17,6 +17,7 @@ from biaslab.pipeline.plan.outside import content_digest
 from biaslab.pipeline.runner import provenance
 from biaslab.pipeline.runner.devices import describe_gpu, is_out_of_gpu_memory, resolve_device
 from biaslab.pipeline.store import records as store
+from biaslab.pipeline.store.earlier import earlier_runs
 from biaslab.pipeline.store.modes import (
     Originals,
     denied_by,
@@ -24,6 +25,7 @@ from biaslab.pipeline.store.modes import (
     restrict,
     watched_paths,
 )
+from biaslab.pipeline.store.timings import seconds_of
 from biaslab.pipeline.task import Input, Task
 
 Spec = dict[str, Any]
@@ -43,6 +45,8 @@ def compute(
             tasks.append(make_task(spec, store.new_draft(spec["folder"]), inputs, device))
             if spec["folder"] in forced:
                 shutil.rmtree(store.checkpoints_folder(spec["folder"]), ignore_errors=True)
+            else:
+                tasks[-1].earlier.extend(earlier_runs(spec, records))
             denied[spec["folder"]] = _guard(spec, originals, log)
         started = time.time()
         try:
@@ -59,6 +63,7 @@ def compute(
             folder = spec["folder"]
             denied[folder] |= originals.denied(watched_paths(task.folder))
             restrict(log, denied[folder])
+            reused = sum(share * seconds_of(run.record) for run, share in task.reused)
             store.commit(
                 task.folder,
                 folder,
@@ -67,7 +72,7 @@ def compute(
                 denied[folder],
                 spec=spec,
                 input_digests={role: i.record["digest"] for role, i in task.inputs.items()},
-                timings=timings,
+                timings=timings | ({"seconds_reused": reused} if reused else {}),
                 device=device,
                 threads=os.environ.get("OMP_NUM_THREADS"),
                 versions=provenance.versions() | (describe_gpu() if device == "cuda" else {}),

@@ -33,6 +33,12 @@ def versions() -> dict[str, str]:
     return found
 
 
+def computing_versions() -> dict[str, str]:
+    """Of the libraries that can change a result. Keys cover biaslab's own code."""
+    others = ("biaslab", "snakemake", "mlflow")
+    return {name: version for name, version in versions().items() if name not in others}
+
+
 @cache
 def git_commit() -> str | None:
     """biaslab's own commit, ending in -dirty if it had uncommitted edits."""

@@ -18,6 +18,7 @@ from biaslab.pipeline.plan.jobs import Job, group_into_jobs
 from biaslab.pipeline.plan.spec import SHARED, Plan, Run, with_inputs
 from biaslab.pipeline.plan.targets import ALL_STUDIES, named_targets, page_run, unknown_file
 from biaslab.pipeline.snakemake.adapter import Snakemake
+from biaslab.pipeline.store.earlier import earlier_runs
 from biaslab.pipeline.store.exports import Export, planned_exports
 from biaslab.pipeline.store.planned import PlannedRecords, planned_runs
 
@@ -153,7 +154,12 @@ class JobSchedule:
     def describe(self, output: str) -> str:
         runs = self.jobs[output].runs
         due = list(filter(self._must_compute, runs))
-        return f"{len(due)} of {len(runs)} runs to compute, for {jobs.describe(due or runs)}"
+        grids = (run for run in due if run.trial and run.folder not in self._forced_runs)
+        extended = sum(bool(earlier_runs(run.spec, self.records)) for run in grids if run.varying)
+        spared = f" ({extended} only where their grid is new)" * bool(extended)
+        return (
+            f"{len(due)} of {len(runs)} runs to compute{spared}, for {jobs.describe(due or runs)}"
+        )
 
     def _run_behind(self, path: str) -> Run | None:
         """It joins the plan now, if that file is built only on request."""

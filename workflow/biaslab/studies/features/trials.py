@@ -210,6 +210,7 @@ class Trials:
             calls={"source": self._feed.source, **model, **(calls or {})},
             resources=self.setup.resources.given() if stage == "train" else self._memory,
             trial=trial,
+            varying=("objectives", "dfr") if "objectives" in parts.params else (),
             costly=self._is_costly and not (stage == "train" and self.setup.fine_tune),
             device=self.config.device if stage == "train" else None,
         )

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from biaslab._phrases import counted
+from biaslab.pipeline.store.timings import seconds_of
 from biaslab.pipeline.task import Task
 from biaslab.report.scores import rows_where
 from biaslab.studies.features import labels
@@ -49,13 +50,12 @@ def cost(task: Task) -> None:
 def _spent(task: Task, methods: list[str]) -> pd.DataFrame:
     rows = []
     for source in task.inputs.values():
-        spec, timings = source.record["spec"], source.record["timings"]
+        spec = source.record["spec"]
         if spec["stage"] == "train" and spec["trial"]["method"] in methods:
             run = {name: spec["trial"][name] for name in ("experiment", "method")}
             run |= {"entry": spec["entry"].rpartition(":")[2], "heads": source.notes.get("heads")}
-            seconds = timings["finished"] - timings["started"]
             rows.append(run | {"metric": "passes", "value": source.notes["epochs"]})
-            rows.append(run | {"metric": "seconds", "value": seconds})
+            rows.append(run | {"metric": "seconds", "value": seconds_of(source.record)})
     # A learner's pre-training comes before what builds on it.
     order = {method: place for place, method in enumerate(dict.fromkeys(r["method"] for r in rows))}
     rows.sort(key=lambda r: (r["entry"] == "group_method", order[r["method"]], r["entry"]))

@@ -1,6 +1,8 @@
 """What every training run of this study sets up and records."""
 
 import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +88,22 @@ class Context:
 
     def refuse(self, name: str, reason: Exception) -> None:
         self._refusals[name] = str(reason)
+
+    @contextmanager
+    def logged(self) -> Iterator[dict[str, Any]]:
+        """Gives what the block will have added to the notes, refusals, curves and cost."""
+        notes, curves, rows = len(self._notes), len(self._curves), self._counter.rows
+        refused, log = set(self._refusals), dict[str, Any]()
+        yield log
+        log |= {"notes": self._notes[notes:], "curves": self._curves[curves:]}
+        log["refusals"] = {k: why for k, why in self._refusals.items() if k not in refused}
+        log["rows"] = self._counter.rows - rows
+
+    def replay(self, log: Mapping[str, Any]) -> None:
+        self._notes += log.get("notes", [])
+        self._curves += log.get("curves", [])
+        self._refusals |= log.get("refusals", {})
+        self._counter.rows += log.get("rows", 0)
 
     def finish(self) -> None:
         task, notes = self.task, list(dict.fromkeys(self._notes))

@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from biaslab.methods.training.inference import apply_in_batches
 from biaslab.methods.training.schedule import Tensors, Trained
 from biaslab.models._logits import predict
-from biaslab.models._storage import model_bytes
+from biaslab.models._storage import load_model, model_bytes
 from biaslab.pipeline.runner.resume import resume_folder
 from biaslab.studies.features.candidates import CandidateSet
+from biaslab.studies.features.train.cells import StoredCell
 from biaslab.studies.features.train.context import Context
 
 
@@ -29,6 +30,7 @@ class KeptModels:
         self._folder.mkdir(exist_ok=True)
         self._candidates = CandidateSet(task)
         self._paths: dict[int, Path] = {}
+        self._best_of_cells: set[int] = set()
 
     def observe(self, model: nn.Module) -> Tensors:
         content = model_bytes(model, self._context.base)
@@ -44,8 +46,14 @@ class KeptModels:
         with np.load(path.with_suffix(".npz")) as file:
             return {"digest": digest, "predictions": torch.from_numpy(file["predictions"])}
 
-    def add(self, found: Sequence[Trained], name: str = "", **settings: Any) -> None:
-        """A candidate for each snapshot that `observe` took, and for each finished model."""
+    def add(
+        self, found: Sequence[Trained], name: str = "", is_cell: bool = False, **settings: Any
+    ) -> range:
+        """A candidate for each snapshot that `observe` took, and for each finished model.
+
+        A cell's own choices are kept too, for a later grid that lacks the better cells.
+        """
+        first = len(self._candidates.settings)
         for number, trained in enumerate(found):
             last, own = len(trained.losses), settings | trained.settings
             snapshots = {step: each for step, each in trained.snapshots.items() if "digest" in each}
@@ -65,22 +73,42 @@ class KeptModels:
             paths = (self._path(each["digest"]) for each in snapshots.values())
             self._paths.update(zip(added, paths, strict=True))
             self._context.note(trained, name or str(number))
-        kept = {self._paths[index] for index in self._candidates.chosen()}
+        numbers = range(first, len(self._candidates.settings))
+        if is_cell:
+            self._best_of_cells.update(self._candidates.choices(numbers).values())
+        kept = {self._paths[index] for index in self._kept()}
         for path in set(self._paths.values()) - kept:
-            path.with_suffix(".npz").unlink(missing_ok=True)
-            path.unlink(missing_ok=True)
+            if path.parent == self._folder:
+                path.with_suffix(".npz").unlink(missing_ok=True)
+                path.unlink(missing_ok=True)
+        return numbers
+
+    def take_over(self, cell: StoredCell) -> range:
+        numbers = self._candidates.add(cell.settings, cell.predictions)
+        paths = (cell.run.folder / f"model_{number}.safetensors" for number in cell.numbers)
+        self._paths.update(zip(numbers, paths, strict=True))
+        self._best_of_cells.update(self._candidates.choices(numbers).values())
+        return numbers
 
     def finish(self) -> None:
-        task, logits = self._context.task, {}
-        for index in self._candidates.chosen():
+        task = self._context.task
+        for index in self._kept():
             shutil.copyfile(self._paths[index], task.folder / f"model_{index}.safetensors")
-        for index in self._candidates.chosen(in_detail=True):
-            with np.load(self._paths[index].with_suffix(".npz")) as file:
-                logits[index] = file["logits"]
+        logits = {i: self._test_logits(i) for i in self._candidates.chosen(in_detail=True)}
         self._candidates.save(logits)
         if self._folder.is_relative_to(task.folder):  # A resumed run may still need the others.
             shutil.rmtree(self._folder)
         self._context.finish()
+
+    def _kept(self) -> set[int]:
+        return self._candidates.chosen() | self._best_of_cells
+
+    def _test_logits(self, index: int) -> np.ndarray:
+        if (path := self._paths[index]).parent != self._folder:
+            path = self._path(self.observe(load_model(path, self._context.base))["digest"])
+        with np.load(path.with_suffix(".npz")) as file:
+            logits: np.ndarray = file["logits"]
+        return logits
 
     def _path(self, digest: Tensor) -> Path:
         return self._folder / f"{bytes(digest.tolist()).hex()}.safetensors"

@@ -3,6 +3,7 @@
 from biaslab.methods.objectives.objective import Objective, train_objective
 from biaslab.methods.training.rows import NotApplicable
 from biaslab.pipeline.task import Task
+from biaslab.studies.features.train.cells import Cells
 from biaslab.studies.features.train.context import Context
 from biaslab.studies.features.train.kept_models import KeptModels
 
@@ -30,17 +31,26 @@ def unfrozen(task: Task) -> None:
     kept, start = KeptModels(context), context.stage(-1)
     schedule = context.schedule(params["steps"])
     monitor = context.monitor(snapshots=params["every"], observe=kept.observe)
+    cells = Cells(task)
     for name, strength, options in params["objectives"]:
+        identity, labels = [name, strength, options], {"objective": name, "strength": strength}
+        if stored := cells.stored(identity, labels):
+            context.replay(stored.log)
+            cells.note(identity, kept.take_over(stored), stored.log)
+            continue
         shared = (params["anneal_steps"], params["bottleneck"])
         objective = Objective(name, strength or 1, *shared, options)
+        label = name if strength is None else f"{name}_{strength:g}".replace("+", "")
         try:
-            trained = train_objective(
-                start, context.rows, schedule, objective, seed=task.seed, monitor=monitor
-            )
+            with context.logged() as log:
+                trained = train_objective(
+                    start, context.rows, schedule, objective, seed=task.seed, monitor=monitor
+                )
+                numbers = kept.add([trained], label, is_cell=True, **labels)
         except NotApplicable as reason:
             context.refuse(name, reason)
-            continue
-        label = name if strength is None else f"{name}_{strength:g}".replace("+", "")
-        kept.add([trained], label, objective=name, strength=strength)
+        else:
+            cells.note(identity, numbers, log)
+    cells.save()
     task.notes["heads"] = len(params["objectives"])
     kept.finish()

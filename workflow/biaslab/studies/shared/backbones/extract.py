@@ -20,6 +20,7 @@ from biaslab.models.pretrained.encoder_inputs import ImageRows
 from biaslab.models.pretrained.frozen import FrozenEncoder
 from biaslab.pipeline.runner.resume import resume_folder
 from biaslab.pipeline.task import Task
+from biaslab.studies.shared.backbones.encoded import sparing
 from biaslab.studies.shared.backbones.stored import FEATURES, open_backbone
 from biaslab.studies.shared.corpora.stored import load_inputs
 
@@ -49,7 +50,11 @@ def extract(task: Task) -> None:
 
     rows = np.array_split(np.arange(len(items)), task.params["shards"])[task.params["shard"]]
     partial = resume_folder(task) / FEATURES
-    append_batches(partial, features, rows, width, task.params["batch_size"])
+    # An image's noise depends on its row, so it is no other run's.
+    compute = (
+        sparing(features, task, items, rows, width) if model and not view["noise"] else features
+    )
+    append_batches(partial, compute, rows, width, task.params["batch_size"])
     try:
         os.link(partial, task.folder / FEATURES)
     except OSError:

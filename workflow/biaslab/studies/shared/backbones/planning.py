@@ -73,7 +73,7 @@ def feature_inputs(
                 study=SHARED,
                 stage="extract",
                 name=f"{corpus.name} {source} {role.split('/')[1]} {part}",
-                job=_as_job(f"{corpus.name} {source} {part}"),
+                job=_as_job(f"{_first_with_its_files(config, corpus.job)} {source} {part}"),
                 entry=f"{_PACKAGE}.extract:extract",
                 params={
                     **parts.params,
@@ -83,12 +83,26 @@ def feature_inputs(
                     "batch_size": batch_size,
                 },
                 inputs={"data": corpus, **parts.inputs},
+                varying=("data", "view", "shard", "shards", "batch_size") if backbone else (),
                 files=parts.files,
                 places=parts.places,
                 resources=backbone.resources.given() if backbone else {},
                 device=config.device if backbone else None,
             )
     return runs
+
+
+def _first_with_its_files(config: Any, name: str) -> str:
+    """Entries on the same files share their jobs, so that one finds what another has encoded."""
+
+    def files(entry: Any) -> Any:
+        return entry.root or entry.folder or entry.table
+
+    if (own := config.datasets.get(name)) is None or not files(own):
+        return own.source or name if own else name
+    return str(
+        next(other for other, entry in config.datasets.items() if files(entry) == files(own))
+    )
 
 
 def _as_job(name: str) -> str:

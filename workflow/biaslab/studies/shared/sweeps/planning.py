@@ -117,6 +117,7 @@ class SweepStudy:
                     inputs={"data": data},
                     calls={"method": self.methods[method]},
                     device=device,
+                    varying=("cases", "problem", "training", "data"),
                     batched=True,
                 )
                 for method, trial in trials.items()

@@ -1,25 +1,33 @@
 """Train one method's grid, with all missing seeds and all problems of one setting as a batch."""
 
 from collections import Counter
+from collections.abc import Iterator
 from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from biaslab.methods.dynamics.trajectory import Descent, Flow, Trajectory
+from biaslab.pipeline.files import digest
 from biaslab.pipeline.task import Task
 from biaslab.studies.shared.sweeps.columns import unpack
-from biaslab.studies.shared.sweeps.stored import problems_of, save
+from biaslab.studies.shared.sweeps.stored import load, problems_of, save
 
 
 def train(tasks: list[Task]) -> None:
     first = tasks[0]
     method, cases = first.function("method"), unpack(first.params, "training")
     problems = [problems_of(task.inputs["data"], task.params) for task in tasks]
+    names = [_names(task) for task in tasks]
+    runs = {
+        (index, case): run
+        for index, task in enumerate(tasks)
+        for case, run in _trained_earlier(task, names[index])
+    }
     batches: dict[str, list[tuple[int, int]]] = {}
     for case, training in enumerate(cases):
-        batches.setdefault(repr(training), []).extend((task, case) for task in range(len(tasks)))
-    runs: dict[tuple[int, int], Trajectory] = {}
+        if missing := [(task, case) for task in range(len(tasks)) if (task, case) not in runs]:
+            batches.setdefault(repr(training), []).extend(missing)
     for batch in batches.values():
         schedule, options = _schedule(first, **cases[batch[0][1]])
         if "seed" in signature(method).parameters:
@@ -29,8 +37,25 @@ def train(tasks: list[Task]) -> None:
     for index, task in enumerate(tasks):
         own = [runs[index, case] for case in range(len(cases))]
         save(own, task.folder)
+        task.notes["cases"] = names[index]
         outcomes = Counter(run.outcome.replace("_", " ") for run in own)
         task.notes["description"] = ", ".join(f"{n} {name}" for name, n in outcomes.items()) + "."
+
+
+def _names(task: Task) -> list[str]:
+    """For each case, a digest of its settings and of the code that drew its problem."""
+    drawn = task.inputs["data"].record["spec"]
+    settings = zip(unpack(task.params, "problem"), unpack(task.params, "training"), strict=True)
+    source = digest([drawn["calls"], drawn["code"]])
+    return [digest([source, each])[:16] for each in settings]
+
+
+def _trained_earlier(task: Task, names: list[str]) -> Iterator[tuple[int, Trajectory]]:
+    missing = dict(enumerate(names))
+    for run in task.earlier:
+        if found := [case for case, name in missing.items() if name in run.notes["cases"]]:
+            stored = dict(zip(run.notes["cases"], load(run.folder), strict=True))
+            yield from ((case, stored[missing.pop(case)]) for case in found)
 
 
 def _schedule(
