@@ -35,6 +35,10 @@ def test_an_algorithm_is_built_alone_and_forced_alone(project):
     assert {name.split()[1] for name in fresh["train"]} == {"erm"}
 
 
+def test_an_algorithm_is_a_target_in_a_study_with_no_scores_too(drill):
+    assert {name.split()[1] for name in drill.build("drill_a")["evaluate"]} == {"a"}
+
+
 def test_a_dry_run_names_each_jobs_algorithm_data_and_seeds(drill):
     said = drill.snakemake("-n", config={"seeds": [0, 1, 2, 5], "resources": {"b": {"mem_mb": 77}}})
     assert "train_drill a: 4 of 4 runs to compute, for a on sums, seeds 0-2,5 (" in said

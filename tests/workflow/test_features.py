@@ -130,7 +130,9 @@ def test_a_pairing_that_cannot_apply_says_why_and_the_rest_is_built(tmp_path):
 
 def test_the_config_reaches_every_setting_of_the_schedule(tmp_path, monkeypatch):
     seen, stepper = [], loop.Stepper
-    monkeypatch.setattr(loop, "Stepper", lambda *given: seen.append(given[1]) or stepper(*given))
+    monkeypatch.setattr(
+        loop, "Stepper", lambda *given, **more: seen.append(given[1]) or stepper(*given, **more)
+    )
     training = {"optimiser": "adamw", "optimiser_options": {"betas": [0.5, 0.9], "amsgrad": True}}
     training |= {"sam_radius": 0.05, "warmup": 0.25, "label_noise": 0.1, "sets_per_batch": 1}
     training |= {"decay": "step", "decay_at": [0.5], "decay_factor": 0.3}

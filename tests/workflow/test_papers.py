@@ -47,12 +47,12 @@ def test_the_dry_run_needs_no_data_and_shows_what_each_job_needs(tmp_path):
     output = project.snakemake(
         "--dry-run", "--cores", "8", configfile="config/paper.yaml", config=one_set
     )
-    needs = dict(re.findall(r"(\w+ \S+): \d+ of \d+ runs to compute \((.*)\)", output))
-    assert needs["train_simplicity imagenet"] == "threads=4, mem_mb=32000, runtime=2880"
+    needs = dict(re.findall(r"(\w+ \S+): \d+ of \d+ runs to compute, .* \((.*)\)", output))
+    assert needs["train_simplicity imagenet.erm"] == "threads=4, mem_mb=32000, runtime=2880"
     assert "extract_shared imagenet_microsoft_resnet_50_32of32" in needs
     # These two share a YAML anchor, which must not carry a setting from one to the other.
-    assert "mem_mb=123," in needs["train_simplicity imagenette"]
-    assert "mem_mb=8000," in needs["train_simplicity b_imagenette"]
+    assert "mem_mb=123," in needs["train_simplicity imagenette.erm"]
+    assert "mem_mb=8000," in needs["train_simplicity b_imagenette.erm"]
     assert not project.results.exists() and not (project.path / "data").exists()
 
 

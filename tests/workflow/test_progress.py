@@ -1,6 +1,8 @@
 """What `biaslab run` and `biaslab status` show."""
 
+import io
 import json
+import logging
 import os
 import pty
 import re
@@ -9,6 +11,10 @@ import sys
 from contextlib import suppress
 
 from drills import UNTRACKED, totals
+from rich.console import Console
+from snakemake_interface_logger_plugins.common import LogEvent
+
+from biaslab.cli.progress import Display
 
 RUN = ("run", "--configfile", "small.yaml")
 
@@ -38,6 +44,16 @@ def test_a_failure_shows_its_cause_and_its_logs(drill):
     assert "train_drill b failed. Its log is results/logs/drill/train/b.log" in done.stderr
     log = re.search(r"own output is in (\S+)\.$", done.stderr)[1]
     assert "Error in rule train_drill" in (drill.path / log).read_text()
+
+
+def test_a_job_that_never_started_shows_the_executors_words_and_no_old_log(tmp_path):
+    (log := tmp_path / "a.log").write_text("an old error")
+    display = Display(console := Console(file=io.StringIO()))
+    job = {"jobid": 1, "rule_name": "figure_a", "rule_msg": None, "log": [str(log)]}
+    refused = job | {"event": LogEvent.JOB_ERROR, "rule_msg": "invalid partition"}
+    for fields in (job | {"event": LogEvent.JOB_INFO}, refused):
+        display.emit(logging.makeLogRecord(fields))
+    assert console.file.getvalue() == "figure_a failed.\n    invalid partition\n"
 
 
 def test_a_terminal_gets_a_bar_with_what_is_running(drill):

@@ -129,10 +129,11 @@ def test_an_image_is_encoded_once_whatever_its_entry_split_and_shard(tmp_path, m
         corpus = corpus_run(config, name, rows=rows)
         return [*feature_inputs(config, corpus, backbone, ["train", "val", "test"]).values()]
 
-    def features(wanted, forced=False):
+    def features(wanted, forced=False, outdated=False):
         encoded.clear()
         folders = [run.folder for run in wanted]
-        order = Job("all", "all", "all", with_inputs(wanted)).order(folders * forced, (), [])
+        again = [wanted[0].inputs["data"].folder] * outdated
+        order = Job("all", "all", "all", with_inputs(wanted)).order(folders * forced, again, [])
         run_job(json.loads(json.dumps(order)))
         return np.concatenate([np.load(f"results/store/{each}/features.npy") for each in folders])
 
@@ -142,5 +143,7 @@ def test_an_image_is_encoded_once_whatever_its_entry_split_and_shard(tmp_path, m
     assert len(encoded) == 1
     assert pytest.approx(spared, abs=1e-5) == features(runs("more", shards=2), forced=True)
     assert len(encoded) == 41
+    Image.fromarray(255 - pixels[40]).save("more/a/new.png")
+    assert len(features(runs("more", shards=2), outdated=True)) == 41 and len(encoded) == 1
     jobs = group_into_jobs(with_inputs([*runs("one"), *runs("two", rows=4)])).values()
     assert [job.stage for job in jobs].count("extract") == 1

@@ -87,7 +87,7 @@ def red(project, name="metrics", study="one"):
 
 def test_a_dry_run_needs_no_data_and_shows_each_jobs_resources(first):
     assert not first.wrote
-    needs = dict(re.findall(r"(\w+ \w+): 1 of 1 runs to compute \((.*)\)", first.dry_run))
+    needs = dict(re.findall(r"(\w+ \w+): 1 of 1 runs to compute, .* \((.*)\)", first.dry_run))
     assert needs["extract_shared photos"] == "threads=2, mem_mb=1234, runtime=60"
     assert needs["generate_shared absent"] == "threads=1, mem_mb=8000, runtime=5"
 

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -29,6 +29,12 @@ _MOST_JOBS_SHOWN = 8
 _LINES_OF_A_FAILURE = 12
 
 
+class _Running(NamedTuple):
+    title: str
+    log: Path
+    old_log: int | None  # When an earlier job wrote it.
+
+
 class Display(logging.Handler):
     """Follows Snakemake's log records. `is_building` from the first job on."""
 
@@ -37,12 +43,13 @@ class Display(logging.Handler):
         self._console = console
         self._bar = Progress(BarColumn(), MofNCompleteColumn(), "jobs", TimeElapsedColumn())
         self._task = self._bar.add_task("", total=None)
-        self._running: dict[int, tuple[str, str]] = {}
+        self._running: dict[int, _Running] = {}
         self._live = Live(
             console=console, get_renderable=self._render, transient=True, refresh_per_second=2
         )
         self._waiting: list[str] = []
-        self.is_building = self.has_failed_job = self.had_nothing_to_do = False
+        self.failed: set[int] = set()
+        self.is_building = self.had_nothing_to_do = False
         self.log = ""
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -58,10 +65,11 @@ class Display(logging.Handler):
             self._start(fields)
         elif event == LogEvent.JOB_FINISHED:
             self._running.pop(fields["job_id"], None)
+            self.failed.discard(fields["job_id"])
             self._bar.advance(self._task)
         elif event == LogEvent.JOB_ERROR:
             self._fail(fields)
-        elif fields.get(OURS):
+        elif fields.get(OURS) or text.startswith("Will exit after"):
             self._waiting.append(text)
             if self.is_building:
                 self.release_messages()
@@ -82,23 +90,28 @@ class Display(logging.Handler):
 
     def _start(self, job: Mapping[str, Any]) -> None:
         title = (job["rule_msg"] or job["rule_name"]).partition(" (threads=")[0]
-        self._running[job["jobid"]] = title, next(iter(job["log"]), "")
+        log = Path(next(iter(job["log"]), ""))
+        written = log.stat().st_mtime_ns if log.is_file() else None
+        self._running[job["jobid"]] = _Running(title, log, written)
         is_slow = job["rule_name"].startswith(("download_", "extract_", "train_", "track"))
         if self.is_building and is_slow and not self._console.is_terminal:
             self.say(title)
 
     def _fail(self, job: Mapping[str, Any]) -> None:
-        self.has_failed_job = True
-        title, log = self._running.pop(job["jobid"], (job["rule_name"], ""))
-        said = last_lines(Path(log), _LINES_OF_A_FAILURE) or [job["rule_msg"] or ""]
-        self.say(
-            "\n".join([f"{title.partition(':')[0]} failed. Its log is {log}:", *_indent(said)])
-        )
+        """A job that never started has only the executor's message, and maybe an old log."""
+        running = self._running.pop(job["jobid"], _Running(job["rule_name"], Path(), None))
+        self.failed.add(job["jobid"])
+        log = running.log
+        is_new = log.is_file() and log.stat().st_mtime_ns != running.old_log
+        heading = f"{running.title.partition(':')[0]} failed." + f" Its log is {log}:" * is_new
+        said = (job["rule_msg"] or "").splitlines()[:_LINES_OF_A_FAILURE]
+        said += last_lines(log, _LINES_OF_A_FAILURE) if is_new else []
+        self.say("\n".join([heading, *_indent(said)]))
 
     def _render(self) -> RenderableType:
         lines = []
-        for title, log in [*self._running.values()][:_MOST_JOBS_SHOWN]:
-            lines += [Text(title), Text("".join(_indent(last_lines(Path(log), 1))), "dim")]
+        for title, log, _ in [*self._running.values()][:_MOST_JOBS_SHOWN]:
+            lines += [Text(title), Text("".join(_indent(last_lines(log, 1))), "dim")]
         for line in lines:
             line.truncate(self._console.width, overflow="ellipsis")
         return Group(*lines, self._bar)
@@ -137,7 +150,7 @@ def run() -> None:
         elif not display.is_building:
             shutil.copyfileobj(hidden, stderr)
         elif status:
-            if not (display.has_failed_job or isinstance(status, str)):
+            if not (display.failed or isinstance(status, str)):
                 stderr.writelines(hidden.readlines()[-_LINES_OF_A_FAILURE:])
             display.say(f"Snakemake's own output is in {display.log or '.snakemake/log'}.")
     sys.exit(status)

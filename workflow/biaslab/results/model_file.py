@@ -18,7 +18,8 @@ def write_model(task: Task) -> None:
     """The tensors of its `state_dict`. The header names the runs that measured it."""
     from safetensors.torch import save_file
 
-    runs = [run.record["spec"]["folder"] for run in task.inputs.values()]
+    specs = (run.record["spec"] for run in task.inputs.values())
+    runs = [spec["folder"] for spec in specs if spec["stage"] == "evaluate"]
     source = {**task.params, "runs": runs}
     tensors = _run_of(source, Store(RESULTS.absolute())).model().state_dict()
     copies = {name: each.clone().contiguous() for name, each in tensors.items()}

@@ -14,10 +14,11 @@ from biaslab.pipeline.plan.spec import Plan, Run
 
 @dataclass(frozen=True)
 class Algorithm:
-    """`runs` train and evaluate it."""
+    """`runs` train and evaluate it. `is_scored` if its study gathers a metrics.csv."""
 
     study: str
     name: str
+    is_scored: bool
     runs: list[Run]
 
     @property
@@ -26,9 +27,9 @@ class Algorithm:
 
     @property
     def ends(self) -> list[Run]:
-        """All that its target needs. A study's evaluations may leave no scores of their own."""
-        is_scored = any(run.stage == "evaluate" for run in self.runs)
-        return [*self.runs, *([self.metrics()] if is_scored else [])]
+        """All that its target needs."""
+        is_evaluated = any(run.stage == "evaluate" for run in self.runs)
+        return [*self.runs, *([self.metrics()] if self.is_scored and is_evaluated else [])]
 
     def metrics(self) -> Run:
         evaluations = {run.name: run for run in self.runs if run.stage == "evaluate"}
@@ -39,10 +40,12 @@ def algorithms(plans: Mapping[str, Plan]) -> dict[str, Algorithm]:
     """By target, which is `<study>_<algorithm>` unless a part of the study has that name."""
     found: dict[str, Algorithm] = {}
     for study, plan in plans.items():
+        is_scored = any("metrics.csv" in run.exports for run in plan.outputs)
         for run in () if plan.standalone else plan.base_runs:
             target = f"{study}_{run.algorithm}"
             if run.algorithm and target.isidentifier() and target not in plan.targets:
-                found.setdefault(target, Algorithm(study, run.algorithm, [])).runs.append(run)
+                own = found.setdefault(target, Algorithm(study, run.algorithm, is_scored, []))
+                own.runs.append(run)
     return found
 
 

@@ -32,7 +32,12 @@ Spec = dict[str, Any]
 
 
 def compute(
-    specs: list[Spec], records: store.Records, forced: Collection[str], sharing: str, log: Path
+    specs: list[Spec],
+    records: store.Records,
+    forced: Collection[str],
+    sharing: str,
+    log: Path,
+    is_retry: bool = False,
 ) -> None:
     _import_as_planned(specs[0])
     device = resolve_device(specs[0]["device"], specs[0]["stage"], sharing)
@@ -43,10 +48,10 @@ def compute(
                 raise UserError(f"{edited[0]} changed after this run began. Run it again.")
             inputs = _inputs(spec, records)
             tasks.append(make_task(spec, store.new_draft(spec["folder"]), inputs, device))
-            if spec["folder"] in forced:
+            if spec["folder"] not in forced:
+                tasks[-1].earlier.extend(earlier_runs(spec, records, device))
+            elif not is_retry:  # A retry resumes from what the forced attempt has saved.
                 shutil.rmtree(store.checkpoints_folder(spec["folder"]), ignore_errors=True)
-            else:
-                tasks[-1].earlier.extend(earlier_runs(spec, records))
             denied[spec["folder"]] = _guard(spec, originals, log)
         started = time.time()
         try:

@@ -71,7 +71,8 @@ def _compute_batch(
         print(f"{due[0]['stage']}: {', '.join(spec['name'] for spec in due)}", flush=True)
         attempt.begin([spec["folder"] for spec in due])
         with listening(_journal_of(attempt, due)):
-            compute(due, records, forced, order.get("sharing", "shared"), Path(attempt.log))
+            sharing, is_retry = order.get("sharing", "shared"), order.get("is_retry", False)
+            compute(due, records, forced, sharing, Path(attempt.log), is_retry)
 
 
 def _batches(specs: list[Spec]) -> list[list[Spec]]:

@@ -80,14 +80,13 @@ class Dispatcher:
     def _write_order(self, output: str) -> None:
         needs = self.needs(output, 1)
         sharing = "alone" if asks_for_gpu(needs) else "shared"
-        order: dict[str, Any] = self._schedule.order(output) | {
+        order = self._schedule.order(output) | {
             "needs": needs,
             "group": self.group(output),
             "sharing": sharing if self._snakemake.runs_jobs_here else "allotted",
+            "is_retry": len(self._attempts[output]) > 1,
             "given_up": self._given_up.get(output),
         }
-        if len(self._attempts[output]) > 1:  # Forcing again would delete its checkpoints.
-            order |= {"forced": [], "outdated": [*order["forced"], *order["outdated"]]}
         write_json(self.outline.order_file(output), order, indent=None)
 
     def _after_failure(self, output: str, needs: Needs) -> Needs:

@@ -36,6 +36,9 @@ def _folder(trial: Trial) -> list[str]:
 
 def _run(evaluations: dict[str, Run], objective: str, parts: list[str], place: str) -> Run:
     first = next(iter(evaluations.values()))
+    # Other weights may score the same, so the evaluations alone would not show a change.
+    sources = (source for run in evaluations.values() for source in run.inputs.values())
+    weights = {source.folder: source for source in sources if source.stage == "train"}
     return Run(
         study=first.study,
         stage="evaluate",
@@ -43,7 +46,7 @@ def _run(evaluations: dict[str, Run], objective: str, parts: list[str], place: s
         job=".".join(["model", *parts]),
         entry="biaslab.results.model_file:write_model",
         params={"study": first.study, "which": {"objective": objective} if objective else {}},
-        inputs=evaluations,
+        inputs=weights | evaluations,
         calls={"reader": f"biaslab.studies.{first.study}.reading:model"},
         resources={key: value for key, value in first.resources.items() if key == "mem_mb"},
         exports={"model.safetensors": place},

@@ -25,7 +25,7 @@ class StoredCell:
     log: Row
 
 
-class Cells:
+class CellIndex:
     """A cell's `identity` is JSON that holds all that it takes from the run's varying params."""
 
     def __init__(self, task: Task) -> None:

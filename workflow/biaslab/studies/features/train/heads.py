@@ -21,7 +21,7 @@ from biaslab.models.classifier import Classifier
 from biaslab.pipeline.files import digest
 from biaslab.pipeline.task import Task
 from biaslab.studies.features.candidates import CandidateSet, Row
-from biaslab.studies.features.train.cells import Cells
+from biaslab.studies.features.train.cells import CellIndex
 from biaslab.studies.features.train.context import Context
 
 _LOGITS_AT_ONCE = 2**22
@@ -48,7 +48,7 @@ def heads(task: Task) -> None:
     So whichever cells a later grid keeps, what it chooses is there.
     """
     context, stages = Context(task), task.inputs["start"].notes["stages"]
-    candidates, cells, kept = CandidateSet(task), Cells(task), nn.ModuleDict()
+    candidates, cells, kept = CandidateSet(task), CellIndex(task), nn.ModuleDict()
     logits: dict[int, np.ndarray] = {}
     # If FeAT stopped after round 1, that round is all that it has to offer.
     first = min(task.params["skipped_stages"], len(stages) - 1)
@@ -83,7 +83,7 @@ class _FrozenStage:
             self._features = {k: apply_in_batches(featurizer, x) for k, x in context.inputs.items()}
         self._stored_heads = cache(self._read_heads)
 
-    def cells(self, earlier: Cells) -> list[_Cell]:
+    def cells(self, earlier: CellIndex) -> list[_Cell]:
         """Those that apply, in the order of the grid."""
         own = _Cell([self._index], {**self._stage["settings"], "objective": "own_head"})
         self._add(own, self._model, diverged=self._stage["diverged"])
@@ -118,7 +118,7 @@ class _FrozenStage:
         for name in (name for name, *_ in grid if name in _REFITS):
             yield _Cell([self._index, name, params["dfr"]], {**labels, "objective": name})
 
-    def _take_over(self, cell: _Cell, earlier: Cells) -> bool:
+    def _take_over(self, cell: _Cell, earlier: CellIndex) -> bool:
         if (stored := earlier.stored(cell.identity, cell.labels)) is None:
             return False
         cell.settings, cell.predictions, cell.log = (

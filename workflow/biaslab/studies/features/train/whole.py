@@ -3,7 +3,7 @@
 from biaslab.methods.objectives.objective import Objective, train_objective
 from biaslab.methods.training.rows import NotApplicable
 from biaslab.pipeline.task import Task
-from biaslab.studies.features.train.cells import Cells
+from biaslab.studies.features.train.cells import CellIndex
 from biaslab.studies.features.train.context import Context
 from biaslab.studies.features.train.kept_models import KeptModels
 
@@ -31,7 +31,7 @@ def unfrozen(task: Task) -> None:
     kept, start = KeptModels(context), context.stage(-1)
     schedule = context.schedule(params["steps"])
     monitor = context.monitor(snapshots=params["every"], observe=kept.observe)
-    cells = Cells(task)
+    cells = CellIndex(task)
     for name, strength, options in params["objectives"]:
         identity, labels = [name, strength, options], {"objective": name, "strength": strength}
         if stored := cells.stored(identity, labels):
