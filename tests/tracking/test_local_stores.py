@@ -14,11 +14,15 @@ from mlflow import MlflowClient
 from stored_audits import files_holding, store_audit
 
 from biaslab._errors import UserError
+from biaslab.pipeline.files import read_json, write_json
 from biaslab.pipeline.lock import is_held
 from biaslab.pipeline.store.copies import copies_of
+from biaslab.pipeline.store.records import Records
 from biaslab.tracking.audit_sharing import audit_notices
 from biaslab.tracking.experiments import open_client
-from biaslab.tracking.publish import publish_again
+from biaslab.tracking.manifest import MANIFEST
+from biaslab.tracking.publish import publish, publish_again
+from biaslab.tracking.published import is_published
 from biaslab.tracking.sharing import sole_writer
 
 DATABASE = Path("results/mlflow.db")
@@ -167,3 +171,24 @@ def test_a_users_own_run_keeps_its_files_when_only_the_database_moves(uri, tmp_p
     publish_again(moved)
     assert [file.path for file in MlflowClient(moved).list_artifacts(mine)] == ["note.txt"]
     assert len([*tmp_path.glob("mlartifacts/audit_x/*/artifacts/report.html")]) == 1
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "place"),
+    [
+        ("experiment_prefix", "/../Zoë x/", "results/mlartifacts/Zo_x_audit_x"),
+        ("artifact_location", "é files", "é files/audit_x_*"),
+    ],
+)
+def test_a_changed_destination_is_published_to_and_a_change_back_adds_nothing(
+    setting, value, place, uri, capsys
+):
+    store_audit("x", tracking_uri=uri)
+    first = read_json(MANIFEST)
+    for manifest, added in ((first, 3), (first | {setting: value}, 3), (first, 0)):
+        write_json(MANIFEST, manifest)
+        assert not is_published(manifest, Records())
+        publish(manifest, Records())
+        assert is_published(manifest, Records())
+        assert f"Added {added} runs" in capsys.readouterr().out
+    assert len([*Path().glob(f"{place}/*/artifacts/report.html")]) == 1

@@ -1,22 +1,25 @@
-"""The direct writer against MLflow's client, and the cost of publishing a little more."""
+"""What the publisher asks of MLflow's client, and how it resumes."""
 
 import math
+import os
 import shutil
-import sqlite3
-from contextlib import closing
+from collections import Counter
+from unittest.mock import Mock, patch
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from mlflow import MlflowClient
 
+from biaslab._errors import UserError
+from biaslab.tracking.destination import Destination
 from biaslab.tracking.entries import Entry
 from biaslab.tracking.experiments import open_client, open_experiment
 from biaslab.tracking.publisher import Publisher
-from biaslab.tracking.sqlite_writer import SqliteWriter, writer_for
-from biaslab.tracking.writers import Writer
 
 TIMINGS = [{"started": 1000.0, "finished": 1002.5}]
+ABOUT = {"title": "T", "headlines": []}
+DATA = {"spec": {"name": "rows", "folder": "shared/generate/rows"}, "digest": "ab" * 32}
 
 
 @pytest.fixture(scope="module")
@@ -27,17 +30,14 @@ def empty_store(tmp_path_factory):
 
 
 @pytest.fixture
-def new_store(empty_store, tmp_path, monkeypatch):
+def store(empty_store, tmp_path, monkeypatch):
+    """A client that counts its calls, and an experiment."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "note.txt").write_text("a note")
-
-    def make(name):
-        (tmp_path / name).mkdir()
-        uri = f"sqlite:///{shutil.copy(empty_store, tmp_path / name / 'mlflow.db')}"
+    uri = f"sqlite:///{shutil.copy(empty_store, tmp_path / 'mlflow.db')}"
+    with patch.dict(os.environ):
         client = open_client(uri)
-        return client, uri, open_experiment(client, uri, "toy", {"title": "T", "headlines": []})
-
-    return make
+        yield Mock(wraps=client), open_experiment(client, Destination(uri), "toy", ABOUT)
 
 
 def entry(name, tmp_path, **fields):
@@ -45,74 +45,77 @@ def entry(name, tmp_path, **fields):
     return Entry(name, name, "trial", artifacts=artifacts, timings=TIMINGS, **fields)
 
 
-def dump(uri):
-    """Every table, with each random id replaced by its owner's name."""
-    with closing(sqlite3.connect(uri.removeprefix("sqlite:///"))) as db:
-        names = dict(db.execute("SELECT run_uuid, name FROM runs"))
-        names |= dict(db.execute("SELECT dataset_uuid, name FROM datasets"))
-        names |= dict(db.execute("SELECT input_uuid, 'link' FROM inputs"))
-        names[uri.removeprefix("sqlite://").removesuffix("mlflow.db")[1:]] = "/"
-        tables = [
-            name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type='table'")
-        ]
-        rows = {
-            table: repr(db.execute(f"SELECT * FROM {table}").fetchall())
-            for table in tables
-            if not table.startswith("experiment")
-        }
-    for old, new in names.items():
-        rows = {table: text.replace(old, new) for table, text in rows.items()}
-    # That tag is a digest of a text that holds ids.
-    return {
-        table: sorted(r for r in text[2:-2].split("), (") if "biaslab.description" not in r)
-        for table, text in rows.items()
-    }
+def by_name(client, experiment):
+    return {run.info.run_name: run for run in client.search_runs([experiment])}
 
 
-def test_the_direct_writer_leaves_the_same_rows_as_the_client(new_store, tmp_path):
+def test_a_new_run_takes_one_call_of_each_kind(store, tmp_path):
+    client, experiment = store
+    links = {"parent": "first", "inputs": {"data": "first"}, "datasets": [DATA]}
+    entries = [
+        entry("first", tmp_path, params={"a": 1}),
+        entry("second", tmp_path, metrics={"b": 2}, description="Its own.", **links),
+    ]
+    Publisher(client, experiment, "me", {}).publish(entries)
+    calls = Counter(name for name, *_ in client.method_calls)
+    each = {"create_run": 2, "log_batch": 2, "set_terminated": 2}
+    assert calls == {"search_runs": 1, "log_inputs": 1, **each}
+    runs = by_name(*store)
+    tags, first = runs["second"].data.tags, runs["first"].info.run_id
+    assert tags["mlflow.parentRunId"] == tags["input.data"] == first
+    assert first in tags["mlflow.note.content"]
 
-    points = {"metric": ["loss"] * 4, "step": [3, 1, 3, 3], "value": [0.5, 9.0, 0.7, 0.7]}
+
+def test_odd_names_and_numbers_are_published(store, tmp_path):
+    odd = {"acc@1": 1.0, "none": None, "up": math.inf, "é/x": 0.25}
+    fields = {"metrics": odd, "params": {"long": "x" * 7000}, "tags": {"it's": "'; DROP"}}
+    Publisher(*store, "me", {}).publish([entry("odd", tmp_path, **fields)])
+    data = by_name(*store)["odd"].data
+    assert (data.metrics["acc_1"], data.metrics["é/x"], data.tags["it_s"]) == (1, 0.25, "'; DROP")
+    assert math.isnan(data.metrics["none"]) and data.metrics["up"] > 1e300
+    assert len(data.params["long"]) == 6000
+
+
+@pytest.mark.parametrize("retired", [False, True])
+@pytest.mark.parametrize("call", ["log_batch", "log_inputs", "set_terminated"])
+def test_a_run_that_was_cut_off_is_completed(call, retired, store, tmp_path):
+    client, experiment = store
+    points = {"metric": ["loss"] * 1200, "step": range(1200), "value": [0.5] * 1200}
     pq.write_table(pa.table(points), tmp_path / "curves.parquet")
-    data = {"spec": {"name": "rows", "folder": "shared/generate/rows"}, "digest": "ab" * 32}
-    odd = {"acc@1": 1.0, "none": None, "up": math.inf, "down": -math.inf, "é/x": 0.25}
-    first = entry("first", tmp_path, metrics=odd, datasets=[data], params={"long": "x" * 7000})
-    first.artifacts["train/curves.parquet"] = tmp_path / "curves.parquet"
-    links = {"parent": "first", "inputs": {"data": "first"}, "datasets": [data, data]}
-    second = entry("second", tmp_path, status="FAILED", tags={"it's": "'; DROP TABLE"}, **links)
-    dumps = []
-    for name in ("direct", "client"):
-        client, uri, experiment = new_store(name)
-        writer = writer_for(client, uri, experiment)
-        assert type(writer) is SqliteWriter
-        writer = writer if name == "direct" else Writer(client, experiment)
-        Publisher(writer, "me", {}).publish([first, second])
-        Publisher(writer, "me", {}).publish([first, entry("third", tmp_path)])
-        dumps.append(dump(uri))
-    assert dumps[0] == dumps[1]
-    assert len(dumps[0]["metrics"]) == 8 and len(dumps[0]["runs"]) == 3
+    trial = entry("trial", tmp_path, params={"a": 1}, datasets=[DATA])
+    trial.artifacts["train/curves.parquet"] = tmp_path / "curves.parquet"
+    getattr(client, call).side_effect = KeyboardInterrupt
+    with pytest.raises(KeyboardInterrupt):
+        Publisher(*store, "me", {}).publish([trial])
+    getattr(client, call).side_effect = None
+    if retired:
+        Publisher(*store, "me", {}).publish([])
+    assert Publisher(*store, "me", {}).publish([trial]) == 0
+    (run,) = client.search_runs([experiment], "tags.current = 'true' and status = 'FINISHED'")
+    assert (run.data.params, len(run.inputs.dataset_inputs)) == ({"a": "1"}, 1)
+    assert len(client.get_metric_history(run.info.run_id, "loss")) == 1200
 
 
-def test_a_store_with_other_columns_is_written_through_the_client(new_store, tmp_path):
-    client, uri, experiment = new_store("later")
-    with closing(sqlite3.connect(tmp_path / "later/mlflow.db")) as db:
-        db.execute("ALTER TABLE params ADD COLUMN unit TEXT")
-    assert type(writer_for(client, uri, experiment)) is Writer
-
-
-def test_publishing_reads_only_the_runs_that_changed(new_store, tmp_path, monkeypatch):
-    writer = writer_for(*new_store("many"))
-    entries = [entry(f"run{number}", tmp_path) for number in range(200)]
-    (first := Publisher(writer, "me", {})).publish(entries)
-    read, search = [], MlflowClient.search_runs
+def test_publishing_reads_only_the_runs_that_changed(store, tmp_path):
+    client, experiment = store
+    entries = [entry(f"run{number}", tmp_path) for number in range(30)]
+    (first := Publisher(*store, "me", {})).publish(entries)
+    read, search = [], MlflowClient(f"sqlite:///{tmp_path}/mlflow.db").search_runs
 
     def counting(*arguments, **options):
         read.append(len(found := search(*arguments, **options)))
         return found
 
-    monkeypatch.setattr(MlflowClient, "search_runs", counting)
+    client.search_runs = counting
     shutil.rmtree(first.memory["runs"]["run7"][2])
     now = [*entries[1:], entry("new", tmp_path)]
-    assert Publisher(writer, "me", first.memory).publish(now) == 1
+    assert Publisher(*store, "me", first.memory).publish(now) == 1
     assert sorted(read) == [0, 1, 1]  # The new one, the retired one, and the one without its files.
-    assert len(writer.client.search_runs([writer.experiment], "tags.current = 'true'")) == 200
-    assert len([*tmp_path.glob("many/mlartifacts/toy/*/artifacts/a/note.txt")]) == 201
+    assert len(client.search_runs([experiment], "tags.current = 'true'")) == 30
+    assert len([*tmp_path.glob("mlartifacts/toy/*/artifacts/a/note.txt")]) == 31
+
+
+def test_databricks_is_asked_nothing_without_a_path():
+    with pytest.raises(UserError, match="Set experiment_prefix to a folder"):
+        open_experiment(client := Mock(), Destination("databricks", "ada/"), "toy", ABOUT)
+    assert client.method_calls == []

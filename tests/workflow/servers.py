@@ -2,17 +2,22 @@
 
 import gzip
 import os
+import shutil
 import socket
 import struct
+import subprocess
 import sys
+import tempfile
 import threading
 import time
 from base64 import b64encode
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import psutil
+import pytest
 
 
 def free_port():
@@ -37,12 +42,39 @@ def serving(command, port, **options):
         server.wait()
 
 
-def mlflow_server(folder, port):
+def mlflow_server(folder, port, *options, **variables):
     """Its store and the artifacts that it proxies are in the folder."""
     folder.mkdir(exist_ok=True)
-    command = ["mlflow", "server", "--host", "127.0.0.1", "--workers", "1"]
-    quiet = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    return serving(command, port, cwd=folder, env=quiet)
+    command = ["mlflow", "server", "--host", "127.0.0.1", "--workers", "1", *options]
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
+    return serving(command, port, cwd=folder, env={**os.environ, **quiet, **variables})
+
+
+@contextmanager
+def postgresql(password):
+    """Yields its host and port. Its one user and database are `postgres`."""
+    pytest.importorskip("psycopg2")
+    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
+    if not any(found):
+        pytest.skip("PostgreSQL is not installed")
+    programs, port = Path(next(filter(None, found))).resolve().parent, free_port()
+    # It refuses to run as root, and nobody else can enter pytest's folders.
+    user = None if os.geteuid() else "nobody"
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(password)
+        for path in (folder, Path(folder, "password")) if user else ():
+            shutil.chown(path, user)
+
+        def run(program, *arguments):
+            command = [programs / program, "--pgdata=data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True)
+
+        run("initdb", "-U", "postgres", "--pwfile=password", "--auth=scram-sha-256", "--no-sync")
+        run("pg_ctl", "start", "--log=log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F")
+        try:
+            yield f"127.0.0.1:{port}"
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
 
 
 def basic(user):
@@ -54,6 +86,8 @@ class _Gate(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if self.headers["Authorization"] != self.server.wants:
             return self.send_error(401)
+        if self.server.is_too_many(self.path):
+            return self.send_error(429)
         if self.path.startswith("/sets/"):
             file = self.server.folder / self.path.removeprefix("/sets/")
             status, content = (200, file.read_bytes()) if file.is_file() else (404, b"")
@@ -82,6 +116,7 @@ def gate(behind, folder):
             folder,
             f"127.0.0.1:{server.server_port}",
         )
+        server.is_too_many = lambda path: False
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

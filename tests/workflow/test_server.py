@@ -18,6 +18,7 @@ from stored_audits import files_holding, store_audit
 from biaslab._errors import UserError
 from biaslab.tracking import server as tracking_server
 from biaslab.tracking.audit_sharing import audit_notices
+from biaslab.tracking.destination import Destination
 from biaslab.tracking.experiments import open_experiment
 from biaslab.tracking.publish import publish_again
 
@@ -222,4 +223,4 @@ def test_an_experiment_that_another_folder_has_just_made_is_used(server, monkeyp
 
     monkeypatch.setattr(MlflowClient, "create_experiment", lose_the_race)
     about = {"title": "T", "headlines": []}
-    assert [open_experiment(server.client, server.uri, "raced", about)] == theirs
+    assert [open_experiment(server.client, Destination(server.uri), "raced", about)] == theirs

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 _ALWAYS = {"MLFLOW_DISABLE_TELEMETRY": "true"}
 _UNLESS_SET = {
     "MLFLOW_ALLOW_FILE_STORE": "true",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    # The waits double and add up to a minute, which outlasts a limit on requests per minute.
+    # server.py sees to it that a dead server is not given that long.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "6",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_LOGGING_LEVEL": "WARNING",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
@@ -27,7 +30,6 @@ _USERNAME, _PASSWORD, _TOKEN, _URI = (
     f"MLFLOW_TRACKING_{name}" for name in ("USERNAME", "PASSWORD", "TOKEN", "URI")
 )
 _DATABASE = re.compile(r"(postgresql|mysql|mssql|sqlite)(\+\w+)?://")
-_REFUSAL = re.compile(r"\b40[13]\b|UNAUTHENTICATED|PERMISSION_DENIED|password|denied|login", re.I)
 
 
 def mlflow_environment(uri: str) -> dict[str, str]:
@@ -47,20 +49,10 @@ def connect(uri: str) -> "MlflowClient":
     from sqlalchemy import NullPool, create_engine
 
     if _DATABASE.match(uri) and not local_store(uri):
+        os.environ.setdefault("PGCONNECT_TIMEOUT", "8")  # PostgreSQL's drivers would wait for ever.
         # MLflow would repeat a refused sign-in for over a minute.
         create_engine(backend_uri(uri), poolclass=NullPool).connect().close()
     return MlflowClient(backend_uri(uri), registry_uri=uri)
-
-
-def sign_in_advice(uri: str, error: Exception) -> str:
-    """A line for a message, if the store has refused to let us in."""
-    if local_store(uri) or not _REFUSAL.search(str(error).replace(uri, "")):
-        return ""
-    variables = f", or set {_USERNAME} and {_PASSWORD}, or {_TOKEN}" if is_http(uri) else ""
-    return (
-        "\nIt wants a valid credential, and biaslab stores none. Put one into the address in your "
-        f"config file or in {_URI}{variables}."
-    )
 
 
 def _credential(uri: str) -> Credential:

@@ -8,6 +8,7 @@ from biaslab.pipeline.files import digest, read_json, write_json
 from biaslab.pipeline.paths import STATE
 from biaslab.pipeline.runner import attempts
 from biaslab.pipeline.runner.attempts import Attempt
+from biaslab.tracking.destination import Destination
 from biaslab.tracking.keys import mlflow_key
 from biaslab.tracking.manifest import Manifest
 from biaslab.tracking.published import mark_unpublished
@@ -46,13 +47,13 @@ def open_runs(client: "MlflowClient", uri: str, manifest: Manifest, due: list[At
     """A run has the identity of its job's failure, which it becomes if the job fails."""
     from biaslab.tracking.experiments import open_experiment
 
-    shown = _load(uri)
+    shown, destination = _load(uri), Destination.of(manifest)
     for attempt in due:
         study = attempt.studies[0]
         identity = digest(attempt.failure_folder(study))
         if identity in shown or study not in manifest["studies"] or not attempt.is_running():
             continue
-        experiment = open_experiment(client, uri, study, manifest["studies"][study])
+        experiment = open_experiment(client, destination, study, manifest["studies"][study])
         tags = {"kind": "live", "current": "true", "host": attempt.host, "log": attempt.log}
         tags |= {IDENTITY: identity, OWNER: owner_id(uri), **SOURCE_TAGS}
         name = f"{attempt.stage} {attempt.name} (live)"

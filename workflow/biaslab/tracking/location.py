@@ -34,12 +34,17 @@ def local_store(uri: str) -> Path | None:
     return Path(uri) if is_folder else sqlite_file(uri)
 
 
+def local_folder(artifact_uri: str) -> Path | None:
+    place = urlsplit(artifact_uri)
+    return Path(unquote(place.path)) if place.scheme == "file" else None
+
+
 def is_server(uri: str) -> bool:
     return is_http(uri) or uri.startswith("databricks")
 
 
 def artifact_root(uri: str) -> Path | None:
-    """Where a database's artifacts go. Servers and file stores choose for themselves."""
+    """Where a database's artifacts go by default. Servers and file stores choose for themselves."""
     if database := sqlite_file(uri):
         return database.resolve().parent / "mlartifacts"
     is_database = "://" in uri and not is_server(uri) and not uri.startswith("file:")

@@ -10,9 +10,11 @@ from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.snakemake.orders import read_order
 from biaslab.pipeline.store.records import Records, check_format
 from biaslab.tracking import live, published
-from biaslab.tracking.access import mlflow_environment, sign_in_advice
+from biaslab.tracking.access import mlflow_environment
+from biaslab.tracking.advice import publishing_advice
 from biaslab.tracking.audit_entries import AuditEntries
 from biaslab.tracking.audit_sharing import audit_notices
+from biaslab.tracking.destination import Destination
 from biaslab.tracking.entries import StudyEntries
 from biaslab.tracking.links import runs_link
 from biaslab.tracking.location import resolve_uri
@@ -35,26 +37,28 @@ def publish_again(tracking_uri: str | None) -> None:
 
 
 def publish(manifest: Manifest, records: Records) -> None:
-    uri = resolve_uri(configured_uri(manifest))
+    destination = Destination.of(manifest)
+    uri = destination.uri
     try:
-        added = while_it_answers(uri, lambda: _publish(manifest, records, uri))
+        added = while_it_answers(uri, lambda: _publish(manifest, records, destination))
     except Exception as error:  # Each of MLflow's back ends raises its own kinds.
+        if is_disk_full(error):
+            raise UserError(DISK_FULL) from None
+        advice = "" if isinstance(error, UserError) else f"\n{publishing_advice(uri, error)}"
         raise UserError(
-            DISK_FULL
-            if is_disk_full(error)
-            else f"Could not publish to MLflow at {uri}: {error}{sign_in_advice(uri, error)}"
-            f"\nThe results are safe in {STORE}. Check tracking_uri or MLFLOW_TRACKING_URI, then "
-            "use `biaslab publish`, or run again: only publishing is repeated."
+            f"Could not publish to MLflow at {uri}: {error}{advice}\nThe results are safe in "
+            f"{STORE}. Run again, and only publishing is repeated. With the same config, you can "
+            "also use `biaslab publish`."
         ) from None
     print(f"Added {added} runs to MLflow at {uri}.", *audit_notices(uri), sep="\n")
 
 
-def _publish(manifest: Manifest, records: Records, uri: str) -> int:
+def _publish(manifest: Manifest, records: Records, destination: Destination) -> int:
     """Returns the number of runs added."""
+    uri = destination.uri
     os.environ.update(mlflow_environment(uri))
     from biaslab.tracking.experiments import open_client, open_experiment
     from biaslab.tracking.publisher import Publisher
-    from biaslab.tracking.sqlite_writer import writer_for
 
     # An audit publishes only itself, and the studies' runs are still there.
     is_partial = all(study.get("standalone") for study in manifest["studies"].values())
@@ -68,9 +72,9 @@ def _publish(manifest: Manifest, records: Records, uri: str) -> int:
             about = name, study, manifest["page"], records
             is_audit = study.get("standalone")
             if entries := list(AuditEntries(*about, uri) if is_audit else StudyEntries(*about)):
-                experiment = open_experiment(client, uri, name, study)
-                writer = writer_for(client, uri, experiment)
-                publisher = Publisher(writer, owner_id(uri), published.take_memory(uri, name))
+                experiment = open_experiment(client, destination, name, study)
+                memory = published.take_memory(uri, name)
+                publisher = Publisher(client, experiment, owner_id(uri), memory)
                 added += publisher.publish(entries)
                 published.keep_memory(uri, name, publisher.memory)
                 links[name] = runs_link(experiment)

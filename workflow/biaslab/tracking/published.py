@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import astuple
 from typing import Any
 
 from biaslab._addresses import is_http
@@ -11,8 +12,9 @@ from biaslab.pipeline.paths import STATE, STORE
 from biaslab.pipeline.runner import failures
 from biaslab.pipeline.store.records import Records
 from biaslab.tracking import server
+from biaslab.tracking.destination import Destination
 from biaslab.tracking.entries import is_private
-from biaslab.tracking.location import artifact_root, resolve_uri, sqlite_file
+from biaslab.tracking.location import artifact_root, local_folder, resolve_uri, sqlite_file
 from biaslab.tracking.manifest import Manifest, configured_uri
 
 _PUBLISHED = STATE / "published.json"
@@ -59,16 +61,16 @@ def forget_published() -> None:
         memory.unlink()
 
 
-def take_memory(uri: str, experiment: str) -> dict[str, Any]:
+def take_memory(uri: str, study: str) -> dict[str, Any]:
     """What the last publishing left there. It is handed out once, so one cut off leaves none."""
-    path = _MEMORIES / f"{experiment}.json"
+    path = _MEMORIES / f"{study}.json"
     memory = read_json(path) or {}
     path.unlink(missing_ok=True)
     return memory if memory.get("uri") == digest(uri) else {}
 
 
-def keep_memory(uri: str, experiment: str, memory: Mapping[str, Any]) -> None:
-    write_json(_MEMORIES / f"{experiment}.json", {**memory, "uri": digest(uri)}, indent=None)
+def keep_memory(uri: str, study: str, memory: Mapping[str, Any]) -> None:
+    write_json(_MEMORIES / f"{study}.json", {**memory, "uri": digest(uri)}, indent=None)
 
 
 def _still_has(uri: str, sentinel: str | None) -> bool:
@@ -77,7 +79,7 @@ def _still_has(uri: str, sentinel: str | None) -> bool:
         return not (sentinel and is_http(uri) and server.has_lost(uri, sentinel))
     if not (sentinel and database.is_file()):
         return database.is_file()
-    try:
+    try:  # Not by the client, whose import would double the time of a run with nothing to do.
         with closing(sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)) as db:
             return bool(db.execute("SELECT 1 FROM runs WHERE run_uuid = ?", [sentinel]).fetchone())
     except sqlite3.Error:
@@ -85,11 +87,13 @@ def _still_has(uri: str, sentinel: str | None) -> bool:
 
 
 def _fingerprint(manifest: Manifest, records: Records) -> str:
-    uri = resolve_uri(configured_uri(manifest))
+    destination = Destination.of(manifest)
     folders = [manifest["page"]]
     for name, study in manifest["studies"].items():
         folders += [run["folder"] for run in study["runs"]] + failures.stored(name)
-    root = artifact_root(uri)
+    location = destination.location
+    root = local_folder(location) if location else artifact_root(destination.uri)
+    place = [astuple(destination), root and [str(root), root.is_dir()]]
     # The copies of a run that has become private must follow.
     private = [f for f in folders if records.current(f) and is_private(STORE / f / "record.json")]
-    return digest([uri, root and [str(root), root.is_dir()], records.digests(folders), private])
+    return digest([place, records.digests(folders), private])

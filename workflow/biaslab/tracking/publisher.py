@@ -1,26 +1,27 @@
 """Bring one MLflow experiment in line with a list of entries."""
 
 import os
-import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import ViewType
+from mlflow import MlflowClient
+from mlflow.entities import RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
 from biaslab.pipeline.files import digest
-from biaslab.tracking import links
-from biaslab.tracking.contents import log_artifacts, log_values, span
+from biaslab.tracking import artifacts, links
+from biaslab.tracking.contents import log_values, span
 from biaslab.tracking.entries import Entry
 from biaslab.tracking.keys import mlflow_key
 from biaslab.tracking.live import is_open
+from biaslab.tracking.location import local_folder
 from biaslab.tracking.published import SENTINEL
 from biaslab.tracking.tags import DESCRIPTION, IDENTITY, OWNER, SOURCE_TAGS
-from biaslab.tracking.writers import Writer, local_folder
 
 _CONTENT = "biaslab.content"
+_CUT_OFF = "cut off"
 _PARENT = "mlflow.parentRunId"
 _WRITTEN = "biaslab.description"
 _LONGEST_TAG = 8000
@@ -36,6 +37,11 @@ class _Published:
     deleted: bool = False
     folder: Path | None = None
 
+    @property
+    def is_filled(self) -> bool:
+        """A run is ended last, so one that was cut off is still running."""
+        return self.status != "RUNNING" and self.tags.get(_CONTENT, _CUT_OFF) != _CUT_OFF
+
 
 class Publisher:
     """`memory` is what the last one left. With it, only new and changed runs cost a call.
@@ -43,9 +49,10 @@ class Publisher:
     It sees only the runs of `owner`, so another folder's are left alone even where they are equal.
     """
 
-    def __init__(self, writer: Writer, owner: str, memory: Mapping[str, Any]) -> None:
-        self._writer, self._owner = writer, owner
-        self._client, self._experiment = writer.client, writer.experiment
+    def __init__(
+        self, client: MlflowClient, experiment: str, owner: str, memory: Mapping[str, Any]
+    ) -> None:
+        self._client, self._experiment, self._owner = client, experiment, owner
         self._seen: dict[str, list[str]] = memory["runs"] if self._is_intact(memory) else {}
         self._run_ids = {identity: run_id for identity, (run_id, _, _) in self._seen.items()}
         self._doubts_artifacts = not self._seen
@@ -57,10 +64,11 @@ class Publisher:
         wanted = {entry.identity for entry in entries}
         known = self._find({entry.identity for entry in due} | (self._seen.keys() - wanted))
         new = [entry for entry in due if entry.identity not in known]
-        # Every run gets its id first, because parents and children link to each other.
-        known |= {entry.identity: self._create(entry) for entry in new}
-        self._writer.flush()
         self._run_ids |= {identity: run.id for identity, run in known.items()}
+        # Every run gets its id first, because parents and children link to each other.
+        for entry in new:
+            known[entry.identity] = self._create(entry)
+            self._run_ids[entry.identity] = known[entry.identity].id
         for entry in due:
             run = known[entry.identity]
             if not run.deleted:
@@ -69,18 +77,18 @@ class Publisher:
             self._seen[entry.identity] = [run.id, entry.state, folder]
         for identity in known.keys() - wanted:
             self._retire(known[identity])
-        self._writer.flush()
         with_files = [self._run_ids[entry.identity] for entry in entries if entry.artifacts]
         self.memory = {
             "runs": {identity: self._seen[identity] for identity in wanted},
             "owner": self._owner,
+            "experiment": self._experiment,
             SENTINEL: with_files[-1] if with_files else None,
         }
         return len(new)
 
     def _is_intact(self, memory: Mapping[str, Any]) -> bool:
         """A store that was replaced or lost its artifacts has lost those of the sentinel run."""
-        if memory.get("owner") != self._owner:
+        if (memory.get("owner"), memory.get("experiment")) != (self._owner, self._experiment):
             return False
         try:
             return bool(memory.get(SENTINEL) and self._client.list_artifacts(memory[SENTINEL]))
@@ -117,49 +125,67 @@ class Publisher:
                 return
 
     def _create(self, entry: Entry) -> _Published:
-        tags = {**entry.tags, "kind": entry.kind, **SOURCE_TAGS}
+        """With every tag that is known by now, which for most runs is all."""
+        tags = {**entry.tags, "kind": entry.kind, **SOURCE_TAGS, **self._changing_tags(entry)}
         tags |= {IDENTITY: entry.identity, OWNER: self._owner}
-        run_id, folder = self._writer.create(entry.name, span(entry)[0], tags)
-        return _Published(run_id, tags, folder=folder)
+        if not entry.groups:
+            tags |= self._description_tags(entry)
+        tags = {mlflow_key(key): value for key, value in tags.items()}
+        info = self._client.create_run(self._experiment, span(entry)[0], tags, entry.name).info
+        return _Published(info.run_id, tags, folder=local_folder(info.artifact_uri))
 
     def _update(self, entry: Entry, run: _Published) -> None:
-        """Every step can be repeated, and the content tag comes last, so a cut-off run resumes."""
-        tags = {"current": str(entry.current).lower(), _CONTENT: entry.copied}
-        tags |= {f"input.{role}": self._run_ids[source] for role, source in entry.inputs.items()}
+        """Every step can be repeated, so a run that was cut off resumes."""
+        tags = self._changing_tags(entry)
         if run.tags.get("kind") == "live":
             tags |= {**entry.tags, "kind": entry.kind, "mlflow.runName": entry.name}
-        if run.tags.get(_CONTENT) != entry.copied or self._lost_artifacts(entry, run):
-            log_artifacts(self._writer, entry, run.id, run.folder)
-        if _CONTENT not in run.tags:
-            log_values(self._writer, entry, run.id)
+        is_current = run.is_filled and run.tags[_CONTENT] == entry.copied
+        if not is_current or self._lost_artifacts(entry, run):
+            if run.folder is None:
+                artifacts.upload(self._client, entry, run.id)
+            else:
+                artifacts.place_in(run.folder, entry)
+        if not run.is_filled:
+            log_values(self._client, entry, run.id)
         # A description that a user has edited is theirs.
         if run.tags.get(_WRITTEN, digest("")) == digest(run.tags.get(DESCRIPTION, "")):
-            text = self._description(entry)
-            tags |= {DESCRIPTION: text, _WRITTEN: digest(text)}
+            tags |= self._description_tags(entry)
+        self._set_tags(run, tags)
         if run.status != entry.status:
-            self._writer.terminate(run.id, entry.status, span(entry)[1])
+            self._client.set_terminated(run.id, entry.status, span(entry)[1])
+
+    def _changing_tags(self, entry: Entry) -> dict[str, str]:
+        """An entry comes after its parent and its inputs, so those have their ids."""
+        tags = {"current": str(entry.current).lower(), _CONTENT: entry.copied}
+        tags |= {f"input.{role}": self._run_ids[source] for role, source in entry.inputs.items()}
         if entry.parent:
             # A child that two configurations share sits under the current one.
             tags[_PARENT] = self._run_ids[entry.parent]
-        self._set_tags(run, tags)
+        return tags
 
     def _lost_artifacts(self, entry: Entry, run: _Published) -> bool:
         if run.folder is not None:
-            return not run.folder.exists()
+            return not artifacts.has_all(run.folder, entry)
         is_in_doubt = self._doubts_artifacts and bool(entry.artifacts)
         return is_in_doubt and not self._client.list_artifacts(run.id)
 
     def _retire(self, run: _Published) -> None:
         if run.deleted or is_open(run.id):
             return
-        self._set_tags(run, {"current": "false"})
         if run.status == "RUNNING":
-            self._writer.terminate(run.id, "KILLED", round(time.time() * 1000))
+            self._set_tags(run, {"current": "false", _CONTENT: _CUT_OFF})
+            self._client.set_terminated(run.id, "KILLED")
+        else:
+            self._set_tags(run, {"current": "false"})
 
     def _set_tags(self, run: _Published, tags: Mapping[str, str]) -> None:
         named = {mlflow_key(key): value for key, value in tags.items()}
-        if changed := {key: value for key, value in named.items() if run.tags.get(key) != value}:
-            self._writer.set_tags(run.id, changed)
+        if changed := [RunTag(k, value) for k, value in named.items() if run.tags.get(k) != value]:
+            self._client.log_batch(run.id, tags=changed)
+
+    def _description_tags(self, entry: Entry) -> dict[str, str]:
+        text = self._description(entry)
+        return {DESCRIPTION: text, _WRITTEN: digest(text)}
 
     def _description(self, entry: Entry) -> str:
         lists = {

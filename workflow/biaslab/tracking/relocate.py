@@ -1,4 +1,7 @@
-"""Follow a moved folder. MLflow stores absolute paths, and lists nothing where they are wrong."""
+"""Follow a moved folder. MLflow stores absolute paths, and lists nothing where they are wrong.
+
+This is SQL because the client cannot change the artifact path of an experiment or of a run.
+"""
 
 import sqlite3
 from contextlib import closing

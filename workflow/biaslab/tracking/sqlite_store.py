@@ -1,4 +1,7 @@
-"""Create a SQLite store whole, and keep MLflow from rewriting a database that is the user's."""
+"""Create a SQLite store whole, and keep MLflow from rewriting a database that is the user's.
+
+This only reads tables, and not through the client, because opening a client is what alters them.
+"""
 
 import sqlite3
 import tempfile
@@ -9,7 +12,7 @@ from typing import Any
 
 from biaslab._errors import UserError
 from biaslab.tracking.access import connect
-from biaslab.tracking.tags import IDENTITY, ROOT
+from biaslab.tracking.tags import IDENTITY, LOCATION, ROOT
 
 BUSY_SECONDS = 20
 
@@ -17,7 +20,8 @@ _VERSION = "SELECT version_num FROM alembic_version"
 _OTHERS_WORK = f"""
     SELECT 1 FROM runs WHERE run_uuid NOT IN (SELECT run_uuid FROM tags WHERE key = '{IDENTITY}')
     UNION ALL SELECT 1 FROM experiments WHERE experiment_id != 0
-    AND experiment_id NOT IN (SELECT experiment_id FROM experiment_tags WHERE key = '{ROOT}')
+    AND experiment_id NOT IN
+        (SELECT experiment_id FROM experiment_tags WHERE key IN ('{ROOT}', '{LOCATION}'))
     UNION ALL SELECT 1 FROM registered_models
 """
 

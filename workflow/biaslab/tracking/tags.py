@@ -2,6 +2,8 @@
 
 IDENTITY = "biaslab.identity"
 OWNER = "biaslab.store"
+# An experiment has one of these: the default folder of its artifacts, or the config's location.
 ROOT = "biaslab.artifact_root"
+LOCATION = "biaslab.artifact_location"
 DESCRIPTION = "mlflow.note.content"
 SOURCE_TAGS = {"mlflow.source.name": "biaslab", "mlflow.source.type": "JOB"}

@@ -148,4 +148,6 @@ def _is_leftover(path: Path, used: set[str], at_work: set[str], is_any_away: boo
 
 
 def _size(folder: Path) -> int:
-    return sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir())
+    """What removing it frees. A file that MLflow has a hard link to stays on the disk."""
+    files = (path.lstat() for path in folder.rglob("*") if not path.is_dir())
+    return sum(file.st_size for file in files if file.st_nlink == 1)

@@ -31,6 +31,10 @@ def copy_out(run: Path, name: str, target: Path) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+    note_copy(run, name, target)
+
+
+def note_copy(run: Path, name: str, target: Path) -> None:
     if [name, str(target)] not in _noted(run):
         with suppress(OSError), (run / _COPIES).open("a", encoding="utf-8") as file:
             file.write(json.dumps([name, str(target)]) + "\n")
