@@ -95,7 +95,7 @@ def test_overwriting_an_artifact_leaves_the_store_whole(user, stored, tmp_path):
         ):
             with suppress(PermissionError):
                 overwrite()
-    assert page.read_text() == "mine"
+    assert page.with_name("summary.json").read_text() == "mine"
     assert stored.read_text() == LARGE and records.read_record(run_of(stored))
 
 

@@ -20,7 +20,7 @@ def publishing_advice(uri: str, error: Exception) -> str:
         )
     if isinstance(error, PermissionError) and not local_store(uri):
         return "Make that folder writable, or set artifact_location to one that is."
-    if "too many 429" in text:
+    if re.search(r"error code 429|too many 429|REQUEST_LIMIT_EXCEEDED", text):
         return "The server limits requests. Wait, or raise MLFLOW_HTTP_REQUEST_MAX_RETRIES."
     return reaching_advice(uri, error) or "Check tracking_uri or MLFLOW_TRACKING_URI."
 

@@ -72,7 +72,7 @@ def update_runs(client: "MlflowClient", uri: str) -> None:
         try:
             stays = _update(client, each)
         except MlflowException as error:
-            if error.get_http_status_code() >= 500:
+            if (status := error.get_http_status_code()) >= 500 or status == 429:
                 raise
             stays = each.attempt.is_running()  # Someone has deleted the run.
         if not stays:
