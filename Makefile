@@ -9,8 +9,10 @@ RUN := PYTHONPATH="$(CURDIR)/workflow" $(BIN)/python -m
 PINS := $(shell cat pyproject.toml constraints.txt | cksum | cut -d' ' -f1)
 INSTALLED := .venv/.installed-$(PINS)
 DEV_INSTALLED := .venv/.dev-installed-$(PINS)
+# The smoke build reads none of a user's tables or images.
+LOWEST_TESTS := tables data/test_own_data.py data/test_corpus.py
 
-.PHONY: all ui status dev test lint bench
+.PHONY: all ui status dev test lint bench lowest
 
 all: | $(INSTALLED)
 	$(RUN) biaslab run $(ARGS)
@@ -36,6 +38,19 @@ lint: | $(DEV_INSTALLED)
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/snakefmt --check Snakefile workflow/Snakefile rules
 	$(RUN) snakemake --lint
+
+# The smoke build on the lowest versions that pyproject.toml allows, all in a temporary folder.
+lowest:
+	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; cd "$$folder"; \
+	unset PYTHONPATH PYTHONDONTWRITEBYTECODE MLFLOW_TRACKING_URI; \
+	$(PYTHON) -m venv venv; \
+	venv/bin/python -m pip install --quiet --constraint "$(CURDIR)/constraints.txt" uv; \
+	venv/bin/uv pip install --quiet --python venv --resolution lowest-direct \
+		--requirements "$(CURDIR)/pyproject.toml" --extra backbones --extra postgres "$(CURDIR)"; \
+	venv/bin/biaslab audit --help >/dev/null; \
+	venv/bin/biaslab run --configfile "$(CURDIR)/config/smoke.yaml"; \
+	venv/bin/uv pip install --quiet --python venv openpyxl pytest pytest-xdist; \
+	venv/bin/python -m pytest -q -p no:cacheprovider $(addprefix "$(CURDIR)"/tests/,$(LOWEST_TESTS))
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "biaslab needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'
