@@ -62,8 +62,9 @@ def test_a_trial_has_its_params_numbers_curves_weights_and_inputs(built):
     rows = built.table("metrics").query(
         "method == 'orthop' and data == 'lms5' and seed == 1 and predictor == 'model'"
     )
-    assert run.data.metrics["accuracy"] == rows.query("corruption == 'none'")["value"].item()
-    curve = client.get_metric_history(run.info.run_id, "train_loss/member_1")
+    accuracy = rows.query("metric == 'accuracy' and corruption == 'none'")["value"].item()
+    assert run.data.metrics["accuracy"] == accuracy
+    curve = client.get_metric_history(run.info.run_id, "train_loss")
     assert [point.step for point in curve] == list(range(1, 31))
     model = Ensemble.from_tensors(load_file(artifact(client, run, "train/model.safetensors")))
     assert len(model.members) == 2
