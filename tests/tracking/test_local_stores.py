@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import pytest
 from mlflow import MlflowClient
+from sqlalchemy import create_engine
 from stored_audits import files_holding, store_audit
 
 from biaslab._errors import UserError
@@ -24,6 +25,7 @@ from biaslab.tracking.manifest import MANIFEST
 from biaslab.tracking.publish import publish, publish_again
 from biaslab.tracking.published import is_published
 from biaslab.tracking.sharing import sole_writer
+from biaslab.tracking.sqlite_store import first_filling
 
 DATABASE = Path("results/mlflow.db")
 
@@ -192,3 +194,15 @@ def test_a_changed_destination_is_published_to_and_a_change_back_adds_nothing(
         assert is_published(manifest, Records())
         assert f"Added {added} runs" in capsys.readouterr().out
     assert len([*Path().glob(f"{place}/*/artifacts/report.html")]) == 1
+
+
+@pytest.mark.parametrize("holds", ["nothing", "published runs", "a user's run"])
+def test_only_a_store_with_nothing_to_lose_is_written_without_syncing(holds, uri):
+    if holds == "published runs":
+        store_audit("x")
+        publish_again(uri)
+    elif holds == "a user's run":
+        MlflowClient(uri).create_run("0")
+    with first_filling(DATABASE), create_engine(uri).connect() as connection:
+        syncs = connection.exec_driver_sql("PRAGMA synchronous").scalar()
+    assert bool(syncs) == (holds != "nothing")

@@ -17,10 +17,11 @@ from biaslab.tracking.audit_sharing import audit_notices
 from biaslab.tracking.destination import Destination
 from biaslab.tracking.entries import StudyEntries
 from biaslab.tracking.links import runs_link
-from biaslab.tracking.location import resolve_uri
+from biaslab.tracking.location import resolve_uri, sqlite_file
 from biaslab.tracking.manifest import MANIFEST, Manifest, configured_uri
 from biaslab.tracking.server import while_it_answers
 from biaslab.tracking.sharing import owner_id, sole_writer
+from biaslab.tracking.sqlite_store import first_filling
 
 
 def publish_again(tracking_uri: str | None) -> None:
@@ -64,7 +65,7 @@ def _publish(manifest: Manifest, records: Records, destination: Destination) -> 
     is_partial = all(study.get("standalone") for study in manifest["studies"].values())
     links = published.published_links(uri) if is_partial else {}
     added, sentinel = 0, None
-    with sole_writer(uri):
+    with sole_writer(uri), first_filling(sqlite_file(uri)):
         published.mark_unpublished()
         client = open_client(uri)
         live.update_runs(client, uri)

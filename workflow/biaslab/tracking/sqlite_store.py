@@ -3,6 +3,7 @@
 This only reads tables, and not through the client, because opening a client is what alters them.
 """
 
+import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ _OTHERS_WORK = f"""
         (SELECT experiment_id FROM experiment_tags WHERE key IN ('{ROOT}', '{LOCATION}'))
     UNION ALL SELECT 1 FROM registered_models
 """
+_PUBLISHED_RUNS = "SELECT 1 FROM tags WHERE key = 'kind' AND value != 'live'"
 
 
 def create_if_empty(database: Path) -> None:
@@ -59,18 +61,49 @@ def _tables(connection: sqlite3.Connection) -> set[str]:
 
 
 @contextmanager
+def first_filling(database: Path | None) -> Iterator[None]:
+    """Wait for the disk once, at the end, while a store holds nothing that a power cut could cost.
+
+    The client commits eight times a run, which on a busy disk takes longer than all else.
+    """
+    if database is None or _has_work(database):
+        yield
+        return
+    with _on_connecting("PRAGMA synchronous = OFF"):
+        yield
+    with database.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+def _has_work(database: Path) -> bool:
+    if not database.is_file():
+        return False
+    try:
+        with closing(sqlite3.connect(database, BUSY_SECONDS)) as store:
+            return bool(store.execute(f"{_OTHERS_WORK} UNION ALL {_PUBLISHED_RUNS}").fetchone())
+    except sqlite3.Error:
+        return True
+
+
+@contextmanager
 def _new_store() -> Iterator[sqlite3.Connection]:
     """A draft, which need not wait for the disk after each of its hundreds of statements."""
-    from sqlalchemy import Engine, event
-
-    def without_syncing(connection: Any, record: Any) -> None:
-        connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
-
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        event.listen(Engine, "connect", without_syncing)
-        try:
+        with _on_connecting("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY"):
             connect(f"sqlite:///{folder}/draft.db").search_experiments(max_results=1)
-        finally:
-            event.remove(Engine, "connect", without_syncing)
         with closing(sqlite3.connect(f"{folder}/draft.db")) as draft:
             yield draft
+
+
+@contextmanager
+def _on_connecting(pragmas: str) -> Iterator[None]:
+    from sqlalchemy import Engine, event
+
+    def apply(connection: Any, record: Any) -> None:
+        connection.executescript(pragmas)
+
+    event.listen(Engine, "connect", apply)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "connect", apply)
