@@ -25,6 +25,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not os.environ.get("BIASLAB_TEST_SLOW"):
+        pytest.skip("takes minutes; BIASLAB_TEST_SLOW=1 runs it")
     if item.get_closest_marker("gpu"):
         import torch
 

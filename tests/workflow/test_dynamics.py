@@ -6,6 +6,8 @@ import pytest
 from mlflow import MlflowClient
 from project import Project
 
+pytestmark = pytest.mark.slow
+
 STUDIES = ["sensing", "sharpness", "momentum"]
 TABLES = [f"results/{study}/{name}.csv" for study in STUDIES for name in ("claims", "metrics")]
 # The real sizes, on seeds that the default config does not use.

@@ -15,6 +15,8 @@ from drills import totals
 from mlflow import MlflowClient
 from project import ROOT, SMALL
 
+pytestmark = pytest.mark.slow
+
 GUIDE = (ROOT / "docs/extending.md").read_text()
 COMMANDS = [line for line in GUIDE.splitlines() if re.match("biaslab run|snakemake ", line)][1:]
 TINY = {

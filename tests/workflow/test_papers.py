@@ -16,7 +16,10 @@ from biaslab.pipeline.config.loading import read_config_file
 from biaslab.studies.registry import STUDIES
 
 pytest.importorskip("transformers")
-pytestmark = pytest.mark.filterwarnings("ignore:This (copy|is not the official)")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:This (copy|is not the official)"),
+]
 
 PAPER = read_config_file(ROOT / "config/paper.yaml")
 SMOKE = read_config_file(ROOT / "config/smoke.yaml")

@@ -169,7 +169,7 @@ def test_a_password_opens_the_mirror_and_the_server_and_is_written_nowhere(
     other = f"http://ada:s3cret2@{guarded.host}"
     flags = [f"tracking_uri={other}", f"datasets.mnist.mirrors=[{other}/sets]"]
     said += (again := project.biaslab("run", "--configfile", "small.yaml", "--config", *flags))
-    assert "Nothing to be done" in again
+    assert "Nothing to do." in again
     assert "s3cret" not in said
     assert files_holding("s3cret", project.path, server.folder) == []
 

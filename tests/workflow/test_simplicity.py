@@ -3,6 +3,8 @@
 import pytest
 from project import Project
 
+pytestmark = pytest.mark.slow
+
 UNUSED_HERE = {"steps": 5, "methods": [], "finder": "gradient_svd", "other_finders": []}
 CONFIG = {
     "seeds": [100, 101, 102],

@@ -26,10 +26,13 @@ def can_start_slurm():
     return not subprocess.run(["unshare", "--net", "--uts", "--mount", "true"]).returncode
 
 
-pytestmark = pytest.mark.skipif(
-    not can_start_slurm(),
-    reason="needs root, network namespaces, and the packages slurmctld, slurmd, munge and iproute2",
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not can_start_slurm(),
+        reason="needs root, network namespaces, and the packages slurmctld, slurmd, munge and iproute2",
+    ),
+]
 
 # Beside the run, it ends the time of the job `slow` once that has started.
 SCRIPT = """

@@ -25,6 +25,8 @@ from biaslab.tracking.manifest import MANIFEST
 from biaslab.tracking.publish import publish
 from biaslab.tracking.ui import serve
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "a-long-s3cret"
 
 

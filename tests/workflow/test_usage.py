@@ -87,6 +87,7 @@ def test_the_page_shows_users_text_as_text(project):
     assert "<script" not in page
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_every_experiment_in_an_empty_folder(tmp_path):
     source, empty = Project.create(tmp_path / "source", STUDIES), tmp_path / "empty"
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
