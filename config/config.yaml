@@ -6,6 +6,8 @@ device: auto
 backend: auto
 data_dir: data
 tracking_uri: null
+experiment_prefix: null
+artifact_location: null
 live_after: 60
 
 request_gpu: null

@@ -30,7 +30,7 @@ pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(
         not can_start_slurm(),
-        reason="needs root, network namespaces, and the packages slurmctld, slurmd, munge and iproute2",
+        reason="needs root, network namespaces, and slurmctld, slurmd, munge and iproute2",
     ),
 ]
 
