@@ -44,7 +44,6 @@ def keys(settings=None, stage="train", study="simplicity"):
         ("seeds", [True], ["seeds[0] cannot be True", "whole number"]),
         ("device", "gpu", ["mean cuda?"]),
         ("tracking_uri", "sqlit:///x.db", ["tracking_uri: ", "mean sqlite:///x.db?"]),
-        ("artifact_location", "ftp://a:b@host/x", ["artifact_location: ", "to everyone"]),
         ("tracking_uri", "runs.db", ["mean sqlite:///runs.db?"]),
         ("tracking_uri", "127.0.0.1:5000", ["mean http://127.0.0.1:5000?"]),
         (

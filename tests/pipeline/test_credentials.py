@@ -11,7 +11,7 @@ from sqlalchemy import make_url
 from biaslab._addresses import Credential, split_credential
 from biaslab._errors import UserError
 from biaslab.cli.run import snakemake_arguments
-from biaslab.pipeline.config.credentials import as_given, set_aside_in_argument
+from biaslab.pipeline.config.credentials import as_given, set_aside_in_argument, without_credentials
 from biaslab.pipeline.config.files import LEDGER
 from biaslab.pipeline.config.loading import load_config
 from biaslab.pipeline.files import write_json
@@ -139,3 +139,10 @@ def test_only_sqlite_and_file_stores_are_local():
     local = ["sqlite:///a.db", "sqlite+pysqlite:///a.db", "file:///a", "file:a", "mlruns", "/a"]
     remote = [HOST, "HTTPS://a", "databricks", "postgresql:///a", "azureml://a", "arn:aws:a"]
     assert [uri for uri in local + remote if local_store(uri)] == local
+
+
+def test_an_artifact_location_loses_its_password_but_not_its_container():
+    azure = {"artifact_location": "wasbs://runs@lab.example.invalid/x"}
+    assert without_credentials(azure) == azure
+    found = without_credentials({"artifact_location": "ftp://ada:secret@example.invalid/x"})
+    assert found == {"artifact_location": "ftp://example.invalid/x"}

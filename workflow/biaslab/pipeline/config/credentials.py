@@ -5,6 +5,7 @@ They wait in the process's environment, which the downloader and the publisher i
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -80,6 +81,8 @@ def _with_urls_changed(value: Any, change: Callable[[str], str], key: str = "") 
     last = key.rpartition(".")[2]
     if not isinstance(value, str) or last in _PROSE_KEYS:
         return value
+    if last == "artifact_location" and re.fullmatch(r"(wasbs|abfss)://[\w-]+@[^?@]*", value):
+        return value  # Azure names a container before the @.
     try:
         return change(value) if last in _ADDRESS_KEYS or may_hold_credential(value) else value
     except UserError as error:

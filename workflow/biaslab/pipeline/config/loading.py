@@ -16,7 +16,6 @@ from pydantic import (
     model_validator,
 )
 
-from biaslab._addresses import may_hold_credential
 from biaslab._errors import UserError
 from biaslab._plugins import use_plugins
 from biaslab._registry import METRICS
@@ -115,18 +114,6 @@ class Config(Settings):
             f"MLflow cannot use {uri!r}. Did you mean {meant}? "
             f"Allowed: a URI that starts with {', '.join(_SCHEMES)}, or null.",
         )
-
-    @model_validator(mode="after")
-    def _artifact_location_has_no_credential(self) -> Self:
-        location = self.artifact_location or ""
-        # Azure's addresses have a container before the @.
-        if may_hold_credential(location) and not location.startswith(("wasbs:", "abfss:")):
-            raise Conflict(
-                "artifact_location",
-                "MLflow shows this address to everyone. Give the credential in the storage "
-                "service's own environment variables.",
-            )
-        return self
 
     def shareable(self) -> dict[str, Any]:
         """The config as JSON, for the report."""
