@@ -36,7 +36,7 @@ class Finished:
 
 
 def plan(**options):
-    config = SimpleNamespace(audits={"test": validated(options)}, device="cpu")
+    config = SimpleNamespace(datasets={}, audits={"test": validated(options)}, device="cpu")
     return plan_audits(config)["audit_test"]
 
 
