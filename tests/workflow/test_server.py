@@ -22,6 +22,8 @@ from biaslab.tracking.destination import Destination
 from biaslab.tracking.experiments import open_experiment
 from biaslab.tracking.publish import publish_again
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):

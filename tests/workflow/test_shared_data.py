@@ -15,6 +15,8 @@ from PIL import Image
 from project import Project
 from servers import write_digits
 
+pytestmark = pytest.mark.slow
+
 # The last of the two studies' sets has no data.
 TARGETS = ("one", "two_photos")
 
