@@ -17,7 +17,6 @@ from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.store import records
 from biaslab.pipeline.store.copies import copies_of
 from biaslab.pipeline.store.modes import PRIVATE, restrict
-from biaslab.tracking.experiments import open_client
 from biaslab.tracking.location import local_folder
 from biaslab.tracking.publish import publish_again
 from biaslab.workspace import prune
@@ -38,13 +37,6 @@ def bound_by_modes():
         yield
     finally:
         libc.capset(header, sets)
-
-
-@pytest.fixture(scope="module")
-def empty_store(tmp_path_factory):
-    path = tmp_path_factory.mktemp("mlflow") / "empty.db"
-    open_client(f"sqlite:///{path}")
-    return path
 
 
 @pytest.fixture(autouse=True)

@@ -20,7 +20,6 @@ from biaslab.pipeline.lock import is_held
 from biaslab.pipeline.store.copies import copies_of
 from biaslab.pipeline.store.records import Records
 from biaslab.tracking.audit_sharing import audit_notices
-from biaslab.tracking.experiments import open_client
 from biaslab.tracking.manifest import MANIFEST
 from biaslab.tracking.publish import publish, publish_again
 from biaslab.tracking.published import is_published
@@ -28,13 +27,6 @@ from biaslab.tracking.sharing import sole_writer
 from biaslab.tracking.sqlite_store import first_filling
 
 DATABASE = Path("results/mlflow.db")
-
-
-@pytest.fixture(scope="module")
-def empty_store(tmp_path_factory):
-    path = tmp_path_factory.mktemp("mlflow") / "empty.db"
-    open_client(f"sqlite:///{path}")
-    return path
 
 
 @pytest.fixture(autouse=True)

@@ -21,11 +21,11 @@ from biaslab.models.classifier import Classifier
 from biaslab.pipeline.files import digest
 from biaslab.pipeline.task import Task
 from biaslab.studies.features.candidates import CandidateSet, Row
+from biaslab.studies.features.registry import REFITS
 from biaslab.studies.features.train.cells import CellIndex
 from biaslab.studies.features.train.context import Context
 
 _LOGITS_AT_ONCE = 2**22
-_REFITS = ("dfr", "dfr_s")
 _FILE = "heads.safetensors"
 
 
@@ -106,7 +106,7 @@ class _FrozenStage:
     def _grid(self) -> Iterator[_Cell]:
         params, labels = self._context.task.params, self._stage["settings"]
         grid = params["objectives"]
-        every = [(Objective(n, s or 1, options=o), s) for n, s, o in grid if n not in _REFITS]
+        every = [(Objective(n, s or 1, options=o), s) for n, s, o in grid if n not in REFITS]
         trained = [(each, strength) for each, strength in every if self._applies(each)]
         # In one matrix with an objective that compares environments, ERM weighs them equally.
         shared = (each for each, _ in trained if shares_a_matrix(self._model, each))
@@ -115,7 +115,7 @@ class _FrozenStage:
             by_environment = is_balanced or each.compares_environments
             identity = [self._index, each.name, strength, each.options, by_environment]
             yield _Cell(identity, {**labels, "objective": each.name, "strength": strength}, each)
-        for name in (name for name, *_ in grid if name in _REFITS):
+        for name in (name for name, *_ in grid if name in REFITS):
             yield _Cell([self._index, name, params["dfr"]], {**labels, "objective": name})
 
     def _take_over(self, cell: _Cell, earlier: CellIndex) -> bool:
