@@ -40,7 +40,7 @@ lint: | $(DEV_INSTALLED)
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(BIN)/lint-imports --no-cache --no-logo
-	$(BIN)/snakefmt --check Snakefile workflow/Snakefile rules
+	$(BIN)/snakefmt --check Snakefile workflow/Snakefile rules examples
 	$(RUN) snakemake --lint
 
 reference: | $(INSTALLED)

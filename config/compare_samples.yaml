@@ -1,4 +1,5 @@
-# Comparisons on samples of real data, sized for a CPU. docs/compare.md has the results, and says what the files hold.
+# Comparisons on samples of real data, sized for a CPU.
+# docs/results/comparisons.md has the results, and says what the files hold.
 seeds: [0, 1, 2]
 
 datasets:

@@ -1,4 +1,4 @@
-# The features study on real images and texts, sized for a CPU. docs/fine-tuning.md says how to lay
+# The features study on real images and texts, sized for a CPU. docs/results/comparisons.md says how to lay
 # out the two tables, and shows the results.
 datasets:
   pacs: {table: pacs_biased.csv, image: path, label: label, group: style, environment: style, split: split,

@@ -1,5 +1,5 @@
 # The ColoredMNIST table of Arjovsky et al. (2019), with the V-REx and Fishr rows of Rame et al. (2022).
-# Their settings, in our units: docs/methods.md says why l2 and the strengths are multiples of theirs.
+# Their settings, in our units: docs/reference/methods.md says why l2 and the strengths are multiples of theirs.
 seeds: [0, 1, 2]
 
 datasets:

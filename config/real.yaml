@@ -1,4 +1,4 @@
-# The simplicity study on real images, sized for a CPU. docs/simplicity.md shows its results.
+# The simplicity study on real images, sized for a CPU. docs/results/simplicity.md shows its results.
 simplicity:
   experiments: []
   real_data:

@@ -1,4 +1,4 @@
-"""Write docs/reference.md from the docstrings of the public names. `make reference` runs this."""
+"""Write docs/reference/python.md from the public names' docstrings: `make reference`."""
 
 import inspect
 import re
@@ -13,7 +13,7 @@ import biaslab
 from biaslab.results.opening import Results
 from biaslab.results.stored_run import StoredRun
 
-PAGE = Path(__file__).parents[1] / "docs/reference.md"
+PAGE = Path(__file__).parents[1] / "docs/reference/python.md"
 _PACKAGES = ("methods", "models", "metrics", "data", "theory", "audit", "extend")
 # `biaslab.methods` is long, so it has a section for each of its folders.
 _TOPICS = {
@@ -38,8 +38,8 @@ _CONSTANTS = {
 _INTRODUCTION = """# Reference
 
 Every public name, with the first paragraph of its docstring. `help()` has the rest, such as each
-parameter's meaning, and [api.md](api.md) has examples. `make reference` writes this page, so edit
-the docstrings and not the page.
+parameter's meaning, and there are [examples](../api.md). `make reference` writes this page, so
+edit the docstrings and not the page.
 """
 
 

@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument(
         "part", choices=["repair", "unaided", "harm", "candidates", "alarms", "cost"]
     )
-    parser.add_argument("data", type=Path, help="the folder that docs/audit-methods.md describes")
+    parser.add_argument("data", type=Path, help="the folder that docs/results/audit.md describes")
     parser.add_argument("--tasks", nargs="+", choices=list(repair.EVERY_TASK))
     parser.add_argument(
         "--splits",
@@ -25,7 +25,7 @@ def main() -> None:
     )
     given = parser.parse_args()
     if not (given.data / "tables").is_dir():
-        parser.error(f"{given.data} has no tables/. docs/audit-methods.md says what it must hold.")
+        parser.error(f"{given.data} has no tables/. docs/results/audit.md says what it must hold.")
     seeds = range(given.splits[0], given.splits[1] + 1)
     if given.part == "cost":
         found = table = cost.measure(given.data)

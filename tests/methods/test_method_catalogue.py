@@ -1,4 +1,4 @@
-"""What the registry says of each method is true, and so is its row in docs/methods.md."""
+"""What the registry says of each method is true, and so is its row in docs/reference/methods.md."""
 
 import re
 from dataclasses import replace
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*training rows wrong")
 
 each_method = pytest.mark.parametrize("name", methods.available())
 ROWS, HELD = shortcut_rows(120), shortcut_rows(120, seed=1)
-PAGE = (Path(__file__).parents[2] / "docs/methods.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/methods.md").read_text(encoding="utf-8")
 MARKS = {"uniform": "U", "log_uniform": "L", "integer": "I", "log_integer": "LI"}
 
 

@@ -212,7 +212,7 @@ def test_the_config_readme_names_every_key():
 
     readme = (WORKFLOW / "config" / "README.md").read_text()
     # A section may be described on a page that it links to.
-    pages = {"simplicity", *re.findall(r"\.\./docs/([\w-]+)\.md", readme)}
+    pages = {"results/simplicity", *re.findall(r"\.\./docs/([\w/-]+)\.md", readme)}
     text = readme + "".join((WORKFLOW / "docs" / f"{page}.md").read_text() for page in pages)
     best = {"settings": {"simplicity.ifm.width": [9]}, "best": {"metric": "val_accuracy"}}
     config = load({"datasets.mnist": {}, "search.widths": best})

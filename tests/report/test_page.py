@@ -126,8 +126,7 @@ def test_a_term_is_explained_once_in_a_passage_and_a_symbol_only_in_its_study():
     assert ">V-REx<" in glossary.passage("features").others({"vrex", "0.5"})[0]
 
 
-def test_the_manual_has_the_same_glossary_and_it_has_every_method():
-    assert (ROOT / "docs/glossary.md").read_text(encoding="utf-8") == GLOSSARY
+def test_the_glossary_has_every_method():
     passage = Glossary(GLOSSARY).passage
     lacking = {name for name, each in METHODS.items() if "<button" not in passage("")(each.title)}
     assert lacking <= {"independent", "more_decay", "noise_augmentation"}

@@ -1,8 +1,9 @@
-"""The examples of docs/extending.md, as they stand there."""
+"""The examples of docs/extending.md, and the package in examples/ that they use."""
 
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -34,10 +35,7 @@ TINY = {
 def lab(tmp_path_factory):
     """The package, built and unpacked, and a function that runs commands beside it."""
     top = tmp_path_factory.mktemp("lab")
-    files = {name: text for text, name in re.findall(r"```\w+\n(# (\S+)\n.*?)```", GUIDE, re.S)}
-    for name, text in {"mylab/__init__.py": "", **files}.items():
-        (top / name).parent.mkdir(exist_ok=True, parents=True)
-        (top / name).write_text(text)
+    shutil.copytree(ROOT / "examples/mylab", top, dirs_exist_ok=True)
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=top, check=True)
     with zipfile.ZipFile(next(top.glob("dist/*.whl"))) as wheel:
         wheel.extractall(top / "site")

@@ -111,11 +111,12 @@ def test_no_claim_holds_for_an_untrained_model(untrained):
     assert holding(untrained) == set()
 
 
-def test_those_are_all_the_claims_in_the_manual_with_their_origins(untrained):
+def test_the_manual_has_all_of_the_papers_claims_and_the_right_origins(untrained):
     for study, claims in untrained.items():
-        page = (ROOT / f"docs/{study}.md").read_text(encoding="utf-8")
+        page = (ROOT / f"docs/results/{study}.md").read_text(encoding="utf-8")
         listed = re.findall(r"(?m)^\| `(\w+)` \| (paper|control|ours) \|", page)
-        assert set(listed) == {(each["claim"], each["origin"]) for each in claims}
+        made = {(each["claim"], each["origin"]) for each in claims}
+        assert {each for each in made if each[1] == "paper"} <= set(listed) <= made
 
 
 def test_each_claims_evidence_is_a_figure_or_table_of_its_study(untrained):

@@ -104,8 +104,9 @@ class ComparisonSettings(Settings):
             near = get_close_matches(str(algorithm).lower(), list(METHODS), n=1, cutoff=0)
             raise Conflict(
                 key,
-                f"there is no method {algorithm!r}. Did you mean {near[0]}? docs/methods.md lists "
-                "them. An entry with a name of its own says which it is, as in `algorithm: erm`.",
+                f"there is no method {algorithm!r}. Did you mean {near[0]}? "
+                "docs/reference/methods.md lists them. An entry with a name of its own says which "
+                "it is, as in `algorithm: erm`.",
             )
         first = None
         if isinstance(start, Mapping):
