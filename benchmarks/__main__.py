@@ -16,6 +16,7 @@ import torch
 from benchmarks import extraction, head_training, momentum, scaling, sensing, sharpness, sweep
 from benchmarks.case import Case, Disagreement, Side, Unavailable
 from benchmarks.timing import hardware, product_rate, seconds
+from biaslab.pipeline.garbage import reuse_freed_memory
 
 OUTPUT, SCALING_OUTPUT = Path("results/benchmarks.csv"), Path("results/scaling.csv")
 
@@ -105,6 +106,7 @@ def main(arguments: Sequence[str] = ()) -> None:
         parser.error("torch finds no GPU here. Use --device cpu.")
     device = "cuda" if options.device != "cpu" and torch.cuda.is_available() else "cpu"
     torch.set_num_threads(1)
+    reuse_freed_memory()  # As a job does. Both sides gain from it.
     torch.backends.cudnn.allow_tf32 = False  # Its rounding is larger than the checks allow.
     print(f"On {hardware(device)}. Times are seconds per step.")
     chosen = options.cases or known

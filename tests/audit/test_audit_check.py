@@ -41,11 +41,12 @@ def frame():
 def check(frame, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run(arguments, rows=frame):
+    def run(arguments, rows=frame, crashes=False):
         words = arguments.split()
         own = [*"abc", "team", "device", "zone", *(word for word in words if word in rows)]
         rows[list(dict.fromkeys(own))].to_csv("rows.csv", index=False)
         result = CliRunner().invoke(app, ["check", "rows.csv", "--out", "out", *words])
+        assert ("Traceback" in result.output) == crashes, result.output
         assert not result.exception or isinstance(result.exception, SystemExit), result.exc_info
         file = Path("out/summary.json")
         return result.exit_code, result.output if result.exit_code == 2 else json.loads(
@@ -53,6 +54,12 @@ def check(frame, tmp_path, monkeypatch):
         )
 
     return run
+
+
+def test_a_crash_is_not_taken_for_a_failed_gate(check, monkeypatch):
+    monkeypatch.setattr("biaslab.audit.check.assess", lambda *args, **keywords: 1 / 0)
+    status, said = check("--label y --predictions good --min-worst 0.5", crashes=True)
+    assert status == 2 and "ZeroDivisionError" in said
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def run_of(stored):
     return stored.parent.relative_to(STORE).as_posix()
 
 
-def test_a_large_file_is_stored_once_and_not_hashed_again(stored, monkeypatch):
+def test_a_file_is_stored_once_and_not_hashed_again(stored, monkeypatch):
     with bound_by_modes():
         *_, page = publish()
     assert page.samefile(stored)
@@ -83,11 +83,11 @@ def test_overwriting_an_artifact_leaves_the_store_whole(user, stored, tmp_path):
             lambda: client.log_artifacts(run, mine),
             lambda: page.write_text("mine"),
             lambda: client.log_artifact(run, mine / "report.html"),
-            lambda: client.log_text(run, "mine", "summary.json"),
+            lambda: client.log_text(run, "mine", "notes.txt"),
         ):
             with suppress(PermissionError):
                 overwrite()
-    assert page.with_name("summary.json").read_text() == "mine"
+    assert page.with_name("notes.txt").read_text() == "mine"
     assert stored.read_text() == LARGE and records.read_record(run_of(stored))
 
 

@@ -24,6 +24,12 @@ def test_bad_config_stops_before_any_job_without_a_traceback(tmp_path):
     assert not project.results.exists()
 
 
+def test_a_folder_named_default_is_not_taken_for_a_profile(tmp_path):
+    project = Project.create(tmp_path / "project")
+    (project.path / "default").mkdir()
+    assert "train_simplicity" in project.biaslab("run", "-n", "--configfile", "small.yaml")
+
+
 def test_each_stage_is_a_rule_and_the_catalogs_snakefile_builds_them_too(tmp_path):
     project = Project.create(tmp_path / "project")
     stages = {f"{s}_simplicity" for s in ("generate", "train", "evaluate", "figure", "report")}

@@ -1,6 +1,7 @@
 """`biaslab check`."""
 
 import sys
+import traceback
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from biaslab.cli import audit_options as shared
 from biaslab.cli.audit_options import option
 from biaslab.cli.terminal import finding_lines, printable
 
-_FAILED, _BAD_INPUT = 1, 2
+_FAILED, _NOT_CHECKED = 1, 2
 
 
 def check(
@@ -50,7 +51,7 @@ def check(
     """Score a model on every row of FILE, by group and slice. Nothing is trained.
 
     Writes report.html and summary.json. Exits with 0, with 1 if a gate fails, or with 2 on bad
-    input. FILE should hold only rows that the model did not train on.
+    input or any other error. FILE should hold only rows that the model did not train on.
 
     \b
       biaslab check test.csv --label y --predictions new --group region --min-worst 0.6
@@ -67,7 +68,10 @@ def check(
         summary = run_check(options | {"kinds": shared.kinds(kind or [])}, out.expanduser())
     except UserError as error:
         print(printable(str(error)), file=sys.stderr)
-        raise typer.Exit(_BAD_INPUT) from None
+        raise typer.Exit(_NOT_CHECKED) from None
+    except Exception:  # Python would exit with 1, which CI would take for a failed gate.
+        traceback.print_exc()
+        raise typer.Exit(_NOT_CHECKED) from None
     for note in summary["notes"]:
         print(printable(note), file=sys.stderr)
     print(printable("\n".join([*finding_lines(summary), "", f"The report: {out / 'report.html'}"])))

@@ -18,7 +18,7 @@ def run_workflow(arguments: Sequence[str]) -> None:
     others = [argument for argument in arguments if argument != "--verbose"]
     is_plain = {"--verbose", "-n", "--dry-run", "--dryrun"} & {*arguments}
     command = SNAKEMAKE if is_plain else with_snakefile("biaslab.cli.progress")
-    os.execv(sys.executable, [*command, *snakemake_arguments(others)])
+    os.execv(sys.executable, [*command, *_workflow_profile(), *snakemake_arguments(others)])
 
 
 def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
@@ -43,6 +43,13 @@ def _nested(setting: str) -> str:
     ((top, value),) = parse_setting(setting).items()
     is_flat = setting.startswith(f"{top}=")
     return set_aside_in_argument(setting) if is_flat else f"{top}={json.dumps(value)}"
+
+
+def _workflow_profile() -> list[str]:
+    """Snakemake would take any file or folder named `default` for it, such as an audit's output."""
+    own = Path("profiles/default")
+    profile = own if own.exists() else WORKFLOW / own
+    return [f"--workflow-profile={profile}"] if Path("default").exists() else []
 
 
 def _with_profiles(arguments: Sequence[str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Keep the garbage collector out of the way of short-lived processes."""
+"""Keep the garbage collector and the allocator out of the way of short-lived processes."""
 
 import atexit
 import gc
@@ -11,3 +11,11 @@ def collect_rarely() -> None:
     """
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+
+
+def reuse_freed_memory() -> None:
+    """glibc would hand a step's tensors back to the system, and fault them in again at the next.
+
+    Once it has freed a block of up to 32 MiB, it keeps smaller ones, as mallopt(3) describes.
+    """
+    bytes(31 << 20)

@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.store.copies import copy_out, note_copy
-from biaslab.pipeline.store.hard_links import link_out
+from biaslab.pipeline.store.hard_links import link_out, read_only_holds_in
 from biaslab.pipeline.store.records import read_record
 from biaslab.tracking.contents import small_table
 from biaslab.tracking.entries import Entry
@@ -31,10 +31,11 @@ def upload(client: MlflowClient, entry: Entry, run_id: str) -> None:
 
 def place_in(folder: Path, entry: Entry) -> None:
     """For a run whose artifacts are on this machine. The client could only copy them."""
-    linked = set()
+    folder.mkdir(parents=True, exist_ok=True)
+    linked, may_link = set(), read_only_holds_in(folder)
 
     def put(source: Path, target: Path) -> None:
-        if link_out(source, target):
+        if may_link and link_out(source, target):
             run, name = _in_store(source)
             linked.add(run)
             if entry.copies_all:

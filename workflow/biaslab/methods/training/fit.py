@@ -79,6 +79,15 @@ class Phase:
     memory: Tensors = field(default_factory=dict)
     shown: Callable[[], Classifier] | None = None
 
+    def l2_at(self, step: int) -> float:
+        return self.schedule.l2 / self.divisor(step)
+
+    def restarts_at(self, step: int) -> bool:
+        return self.restart is not None and step == self.restart.step
+
+    def rate_factor(self, step: int) -> float:
+        return self.restart.factor if self.restart and step >= self.restart.step else 1
+
     def unobserved(self, snapshots: Collection[int] = ()) -> "Phase":
         """For a model that is only a means: snapshots hold its weights, at these steps only."""
         monitor = replace(self.monitor or Monitor(), snapshots=snapshots, observe=None)

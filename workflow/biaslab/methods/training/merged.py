@@ -63,8 +63,8 @@ class MergedFits:
             self._rate, self._stepped = min(max(rates), 1), self._stepped.clone()
             self._shares = self._column([rate / self._rate for rate in rates])
         # A restart forgets one fit's state, which must then be a parameter's own.
-        self._restarts = [fit.phase.restart for fit in fits]
-        parts = self._stepped.split(1 if len(set(self._restarts)) > 1 else len(fits))
+        restarts = {fit.phase.restart for fit in fits}
+        parts = self._stepped.split(1 if len(restarts) > 1 else len(fits))
         self._parameters = [nn.Parameter(part) for part in parts]
         self.optimiser = build_optimiser(self._parameters, self._schedule, is_dense=len(parts) == 1)
         gradient = torch.zeros_like(self._weights)
@@ -76,20 +76,16 @@ class MergedFits:
     def step(self, number: int) -> Tensor:
         """Gives each fit's loss before it."""
         values, gradients = self._gradient(self._draws(number), number)
-        decays = self._column(
-            [2 * f.phase.schedule.l2 / f.phase.divisor(number) for f in self._fits]
-        )
+        decays = self._column([2 * fit.phase.l2_at(number) for fit in self._fits])
         for part, gradient, whole in zip(
             self._stack.parts, gradients, self._gradients, strict=True
         ):
             torch.addcmul(gradient.flatten(1), part.flatten(1), decays, out=whole.flatten(1))
-        for parameter, restart in zip(self._parameters, self._restarts, strict=False):
-            if restart and number == restart.step:
+        for parameter, fit in zip(self._parameters, self._fits, strict=False):
+            if fit.phase.restarts_at(number):
                 self.optimiser.state.pop(parameter, None)
         rate = self._rate * rate_share(self._schedule, number)
-        if (restart := self._restarts[0]) and number >= restart.step:
-            rate *= restart.factor
-        self.optimiser.param_groups[0]["lr"] = rate
+        self.optimiser.param_groups[0]["lr"] = rate * self._fits[0].phase.rate_factor(number)
         if self._shares is None:
             self.optimiser.step()
         else:

@@ -27,10 +27,9 @@ class SeparateFits:
 
     def step(self, number: int) -> Tensor:
         """Gives each fit's loss before it, as the mean over its updates."""
-        restart, l2 = self._phase.restart, self._phase.schedule.l2 / self._phase.divisor(number)
-        if restart and number == restart.step:
+        l2, factor = self._phase.l2_at(number), self._phase.rate_factor(number)
+        if self._phase.restarts_at(number):
             self._fits[0].progress.optimiser = self._stepper.restart()  # Only a lone fit is saved.
-        factor = restart.factor if restart and number >= restart.step else 1
         turns = [
             self._stepper.step(number, partial(self._losses, draws, number, turn), l2, factor)
             for turn, draws in enumerate(zip(*(f.draws(number) for f in self._fits), strict=True))

@@ -12,7 +12,7 @@ from biaslab._errors import UserError, plain_errors
 from biaslab._progress import Sink, listening
 from biaslab.pipeline.disk import plain_disk_errors
 from biaslab.pipeline.files import write_json
-from biaslab.pipeline.garbage import collect_rarely
+from biaslab.pipeline.garbage import collect_rarely, reuse_freed_memory
 from biaslab.pipeline.lock import is_held, locked
 from biaslab.pipeline.plan.jobs import output
 from biaslab.pipeline.runner import attempts, failures
@@ -98,6 +98,7 @@ def _journal_of(attempt: attempts.Attempt, specs: list[Spec]) -> Sink:
 
 if __name__ == "__main__":
     collect_rarely()
+    reuse_freed_memory()
     faulthandler.enable()  # Its words in the log tell a crash from a kill.
     with plain_errors(), plain_disk_errors():
         run_job(read_order(Path(sys.argv[1])))

@@ -6,24 +6,19 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-# Below this many bytes a link saves too little to be worth a read-only file.
-_SMALLEST = 16_384
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 def link_out(source: Path, target: Path) -> bool:
-    """Whether it was done. If not, the caller copies.
+    """Whether it was done. If not, the caller copies. Ask `read_only_holds_in` first.
 
     Both names become read-only, because MLflow's `log_artifacts` overwrites a file in place.
     """
-    original = source.stat()
-    if original.st_size < _SMALLEST or not _read_only_holds_in(target.parent):
-        return False
     draft = target.with_name(f".{target.name}.draft")
     try:
         draft.unlink(missing_ok=True)
         os.link(source, draft)
-        draft.chmod(stat.S_IMODE(original.st_mode) & ~_WRITABLE)
+        draft.chmod(stat.S_IMODE(source.stat().st_mode) & ~_WRITABLE)
         draft.replace(target)
     except OSError:  # Another file system, one without links, or another user's file.
         return False
@@ -33,7 +28,7 @@ def link_out(source: Path, target: Path) -> bool:
     return True
 
 
-def _read_only_holds_in(folder: Path) -> bool:
+def read_only_holds_in(folder: Path) -> bool:
     """It does not for root, or on a file system without modes."""
     with suppress(OSError), tempfile.NamedTemporaryFile(dir=folder, prefix=".") as probe:
         Path(probe.name).chmod(stat.S_IRUSR)

@@ -128,6 +128,7 @@ _STUDY = SweepStudy(
     tables={"recovery": ["trajectories", "quadratic"], "small_batch": ["small_batch"]},
     headlines=("recovery_error", "pooled_error", "spurious_part"),
     can_gain_from_gpu=True,
+    stored_as="float32",  # An iterate is d × d, and its errors are far above that rounding.
 )
 
 STUDY = Study(Sensing, _STUDY.plan)

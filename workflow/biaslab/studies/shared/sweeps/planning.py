@@ -34,6 +34,7 @@ class SweepStudy:
     """`problem` and the values of `methods` are `module:function`. `tables` lists experiments.
 
     `headlines` are the measurements that MLflow gets of a grid. Each run has a few of them.
+    Training is in float64, and its iterates are stored as `stored_as`.
     """
 
     name: str
@@ -47,6 +48,7 @@ class SweepStudy:
     tables: Mapping[str, Sequence[str]]
     headlines: tuple[str, ...]
     can_gain_from_gpu: bool = False
+    stored_as: str = "float64"
 
     def plan(self, config: Any) -> Plan:
         settings = getattr(config, self.name)
@@ -87,9 +89,8 @@ class SweepStudy:
         data_params = {"cases": len(problems), "problem": pack(list(problems.values()))}
         data_params["description"] = self.data_description
         backend, device = self._engine(config)
-        train_params = {
-            m: _train_params(cases) | {"backend": backend} for m, cases in grids.items()
-        }
+        common = {"backend": backend, "stored_as": self.stored_as}
+        train_params = {method: _train_params(cases) | common for method, cases in grids.items()}
         evaluate_params = {
             method: _evaluate_params(cases, grids) | {"headlines": list(self.headlines)}
             for method, cases in grids.items()

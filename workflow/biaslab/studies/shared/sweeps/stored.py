@@ -46,6 +46,7 @@ def save(items: Sequence[Any], folder: Path) -> None:
 
 def load(folder: Path) -> list[Any]:
     arrays, items = load_file(folder / "arrays.safetensors"), []
+    arrays |= {name: a.astype(float) for name, a in arrays.items() if a.dtype == np.float32}
     for case in json.loads((folder / "cases.json").read_text()):
         if (name := case.pop("type")) not in _TYPES:
             raise UserError(f"{folder} holds an unknown type, {name}. Delete it and run again.")

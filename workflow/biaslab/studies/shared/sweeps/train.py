@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
@@ -36,7 +37,8 @@ def train(tasks: list[Task]) -> None:
         runs.update(zip(batch, found, strict=True))
     for index, task in enumerate(tasks):
         own = [runs[index, case] for case in range(len(cases))]
-        save(own, task.folder)
+        stored_as = task.params["stored_as"]
+        save([replace(run, weights=run.weights.astype(stored_as)) for run in own], task.folder)
         task.notes["cases"] = names[index]
         outcomes = Counter(run.outcome.replace("_", " ") for run in own)
         task.notes["description"] = ", ".join(f"{n} {name}" for name, n in outcomes.items()) + "."

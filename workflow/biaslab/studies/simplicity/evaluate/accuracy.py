@@ -57,18 +57,17 @@ def accuracy(task: Task) -> None:
         rows.append({"metric": "members_kept", "value": model.kept})
     if picked is not None:
         rows.append({"metric": "picked_member", "value": picked})
+    task.metrics.update(_headlines(rows))
     if "basis" in task.inputs:
         member = picked if answer == "picked" else None if len(model.members) > 1 else 0
         delivered = model if member is None else model.members[member]
         for name, value in _on_erms_basis(task, delivered).items():
             task.metrics[name] = value
             rows.append({"metric": f"{name}_erm_basis", "value": value})
+        task.notes["description"] = "Its p_pc and p_perp_pc are for the P of this seed's ERM."
     task.save_table("scores", rows)
     task.notes["network"] = {}
-    if "basis" in task.inputs:
-        task.notes["description"] = "Its p_pc and p_perp_pc are for the P of this seed's ERM."
     task.notes["answer"] = picked if answer == "picked" else None
-    task.metrics.update(_headlines(rows))
 
 
 def _on_erms_basis(task: Task, model: nn.Module) -> dict[str, float]:
@@ -135,7 +134,7 @@ def _headlines(rows: list[Row]) -> Iterator[tuple[str, float]]:
             if predictor == "model" or (predictor, corruption) == ("picked", "shuffled"):
                 suffix = "" if predictor == "model" else "_picked"
                 yield f"shifted/{corruption}{level}{suffix}", row["value"]
-        elif row.get("answer", predictor == "model") and not row["metric"].endswith("_erm_basis"):
+        elif row.get("answer", predictor == "model"):
             yield row["metric"], row["value"]
         elif predictor == "member_1" and not row["metric"].endswith("_errors"):
             yield f"second_member/{row['metric']}", row["value"]
