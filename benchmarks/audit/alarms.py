@@ -36,7 +36,7 @@ def alarms_of(frame: pd.DataFrame, seed: int) -> tuple[set[str], bool]:
     fitted = fit_methods(table, y, None, units, method="erm", seed=seed, compare=False)
     cases = Cases(table, y, 0 * y, units, "label", rows.facts["classes"])
     wrong = np.array(fitted.classes)[fitted.held_out["erm"].argmax(1)] != y
-    named = {suspect["column"] for suspect in examine(table, y, units, seed).suspects}
+    named = {suspect["column"] for suspect in examine(table, y, units, seed)}
     return named, any(each.is_alarming for each in failing_slices(cases, wrong))
 
 

@@ -9,8 +9,9 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.audit.alarms import alarms_of
 from benchmarks.audit.harmless import innocent_table
 from biaslab.audit.diagnose.artefacts import artefacts, association
-from biaslab.audit.diagnose.probe import mean_auc
+from biaslab.audit.diagnose.probe import Probe, mean_auc
 from biaslab.audit.diagnose.suspects import examine
+from biaslab.audit.model.encoders import encode, fit_encoder
 
 ROWS = 1500
 
@@ -30,7 +31,7 @@ def echo(y, rng, agreement=0.95):
 
 
 def named(table, y):
-    return {s["column"]: s["kind"] for s in examine(table, y, np.arange(len(y)), 0).suspects}
+    return {s["column"]: s["kind"] for s in examine(table, y, np.arange(len(y)), 0)}
 
 
 def test_auc_and_association_agree_with_the_libraries(rng):
@@ -42,9 +43,10 @@ def test_auc_and_association_agree_with_the_libraries(rng):
 
 def test_one_shortcut_is_named_with_its_true_strength(rng):
     table, y = causes(rng)
-    found = examine(table.assign(hint=echo(y, rng)), y, np.arange(ROWS), 0)
-    assert [(s["column"], s["kind"]) for s in found.suspects] == [("hint", "dominant")]
-    alone = {entry["column"]: entry["alone"] for entry in found.columns}
+    table = table.assign(hint=echo(y, rng))
+    assert named(table, y) == {"hint": "dominant"}
+    probe = Probe(encode(fit_encoder(table), table), y, np.arange(ROWS), 0)
+    alone = {name: probe.alone(place) for place, name in enumerate(table)}
     assert alone["hint"] == pytest.approx(0.95, abs=0.015)
     # For a cause with correlation ρ to a Gaussian cut at 0, AUC = 1/2 + (2/π) asin(ρ/√2).
     assert alone["a"] == pytest.approx(0.5 + 2 / np.pi * np.arcsin(10**-0.5), abs=0.04)

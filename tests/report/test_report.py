@@ -11,7 +11,7 @@ from scipy.stats import ttest_1samp
 
 from biaslab.pipeline.task import Task
 from biaslab.report.claims import Rule, judge, save_claims
-from biaslab.report.scores import select
+from biaslab.report.scores import select, write_csv
 from biaslab.report.tables import mean_and_spread, save_table
 from biaslab.studies.shared.sweeps.frames import ratio
 from biaslab.studies.shared.sweeps.verdicts import judge_runs
@@ -101,6 +101,19 @@ def test_text_stays_text_in_tables(tmp_path):
     save_table(task, pd.DataFrame({"A": ["a_b|50% & <i>"], "P⊥": ["1 ± 2"]}), 1, "Caption.")
     assert r"| a_b\|50% & \<i> | 1 ± 2 |" in (tmp_path / "t.md").read_text()
     assert r"a\_b\textbar{}50\% \& $<$i$>$ & 1 $\pm$ 2 \\" in (tmp_path / "t.tex").read_text()
+
+
+def test_latex_gets_commands_for_greek_letters_and_signs(tmp_path):
+    save_table(Task(tmp_path, {"name": "t"}, {}, {}), pd.DataFrame({"Δρ": ["≥5"]}), 1, "")
+    text = (tmp_path / "t.tex").read_text()
+    assert r"$\Delta$$\rho$" in text and r"$\geq$5" in text
+
+
+def test_a_name_in_a_studys_csv_is_no_formula(tmp_path):
+    frame = pd.DataFrame({"held_out": ["=1+1", "@x", "-1", "west"], "value": -0.5})
+    write_csv(frame, Task(tmp_path, {}, {}, {}), "metrics")
+    lines = (tmp_path / "metrics.csv").read_text().splitlines()
+    assert lines[1:] == ["'=1+1,-0.5", "'@x,-0.5", "-1,-0.5", "west,-0.5"]
 
 
 MARKUP = [

@@ -11,11 +11,11 @@ import pytest
 from table_forms import saved, workbook
 
 from biaslab._errors import UserError
+from biaslab._spreadsheets import write_safe_csv
 from biaslab.tables import limits
 from biaslab.tables.cells import cells_of
 from biaslab.tables.reading import read_table
 from biaslab.tables.targets import read_labels
-from biaslab.tables.writing import write_safe_csv
 
 HEADER, BODY = "name,size,y\n", "ann,1,no\nbob,2,yes\ncat,3,no\n"
 ROWS = [line.split(",") for line in BODY.split()]

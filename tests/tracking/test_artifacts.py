@@ -8,6 +8,7 @@ from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from unittest.mock import Mock, patch
 
+import pandas as pd
 import pytest
 from mlflow import MlflowClient
 from stored_audits import store_audit
@@ -17,6 +18,8 @@ from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.store import records
 from biaslab.pipeline.store.copies import copies_of
 from biaslab.pipeline.store.modes import PRIVATE, restrict
+from biaslab.tracking.artifacts import place_in
+from biaslab.tracking.entries import Entry
 from biaslab.tracking.location import local_folder
 from biaslab.tracking.publish import publish_again
 from biaslab.workspace import prune
@@ -147,3 +150,12 @@ def test_files_that_a_full_disk_kept_out_come_with_the_next_publishing():
     publish()
     (log,) = Path("results/mlartifacts").rglob("job.log")
     assert log.read_text() == f"Bad: {LARGE}"
+
+
+def test_a_name_in_the_scores_is_no_formula(tmp_path):
+    scores = STORE / "compare/evaluate/run/scores.parquet"
+    scores.parent.mkdir(parents=True)
+    pd.DataFrame({"held_out": ["=1+1", "west", None], "value": -0.5}).to_parquet(scores)
+    place_in(tmp_path / "run", Entry("id", "run", "trial", artifacts={"a/scores.parquet": scores}))
+    written = pd.read_csv(tmp_path / "run/a/scores.csv", keep_default_na=False)
+    assert written.to_numpy().tolist() == [["'=1+1", -0.5], ["west", -0.5], ["", -0.5]]

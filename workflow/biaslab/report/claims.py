@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from biaslab._spreadsheets import write_safe_csv
 from biaslab.pipeline.task import Task
 
 _COLUMNS = ["claim", "statement", "value", "low", "high", "rule", "verdict", "origin"]
@@ -142,6 +143,5 @@ def save_claims(task: Task, judgements: Sequence[Judgement]) -> None:
     """Write `judgements`, as `judge` gives them, to the `task`'s claims.csv and claims.json."""
     rows = [asdict(judgement) for judgement in judgements]
     (task.folder / "claims.json").write_text(json.dumps(rows, indent=1))
-    table = pd.DataFrame(rows, columns=_COLUMNS)
-    table.to_csv(task.folder / "claims.csv", index=False, lineterminator="\n")
+    write_safe_csv(pd.DataFrame(rows, columns=_COLUMNS), task.folder / "claims.csv")
     task.notes["caption"] = "Each claim's mean over seeds, its 95% interval, rule and verdict."

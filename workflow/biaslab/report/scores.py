@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
 from biaslab._errors import UserError
+from biaslab._spreadsheets import write_safe_csv
 from biaslab.pipeline.task import Task
 
 _LEADING = ["experiment", "method", "seed", "metric", "value"]
@@ -112,7 +113,7 @@ def write_csv(frame: pd.DataFrame, task: Task, name: str) -> None:
         if column != "value" and _is_whole(frame[column].dropna())
     ]
     frame = frame.astype(dict.fromkeys(whole, "Int64"))
-    frame.to_csv(task.folder / f"{name}.csv", index=False, lineterminator="\n")
+    write_safe_csv(frame, task.folder / f"{name}.csv")
 
 
 def _is_whole(values: pd.Series) -> bool:

@@ -8,17 +8,11 @@ import pandas as pd
 
 from biaslab.pipeline.task import Task
 
-_GREEK = {
-    "γ": "gamma",
-    "η": "eta",
-    "θ": "theta",
-    "λ": "lambda",
-    "μ": "mu",
-    "ξ": "xi",
-    "σ": "sigma",
-    "τ": "tau",
-    "φ": "phi",
-}
+# Those that LaTeX has a command for. The others look like Latin letters.
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
+_GREEK += " upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+_COMMANDS = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK.split(), strict=True))
+_COMMANDS |= {"±": "pm", "×": "times", "≤": "leq", "≥": "geq", "≈": "approx", "≠": "neq"}
 _LATEX = str.maketrans(
     {
         **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
@@ -28,14 +22,12 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         "<": "$<$",
         ">": "$>$",
-        "±": r"$\pm$",
         "⊥": r"$_\perp$",
-        **{symbol: f"$\\{name}$" for symbol, name in _GREEK.items()},
+        **{symbol: f"$\\{name}$" for symbol, name in _COMMANDS.items()},
         **{symbol: f"$_{digit}$" for digit, symbol in enumerate("₀₁₂")},
         **{symbol: f"$^{digit}$" for digit, symbol in enumerate("⁰¹²³⁴⁵")},
         "″": "$''$",
         "−": "$-$",
-        "×": r"$\times$",
         "–": "--",
         "`": r"\textasciigrave{}",
     }

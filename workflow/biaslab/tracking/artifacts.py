@@ -12,6 +12,7 @@ from typing import BinaryIO
 import pyarrow.csv
 from mlflow import MlflowClient
 
+from biaslab._spreadsheets import as_cell
 from biaslab.pipeline.paths import STORE
 from biaslab.pipeline.store.copies import copy_out, note_copy
 from biaslab.pipeline.store.hard_links import link_out, read_only_holds_in
@@ -80,9 +81,17 @@ def _place(entry: Entry, folder: Path, put: Callable[[Path, Path], object]) -> N
                 continue
             with _as_private_as(path, folder / name) as file:
                 if name.endswith(".csv"):
-                    pyarrow.csv.write_csv(small_table(path), file)
+                    _write_csv(small_table(path), file)
                 else:
                     file.write(f"Too large to copy. It is at {path.as_posix()}\n".encode())
+
+
+def _write_csv(table: pyarrow.Table, file: BinaryIO) -> None:
+    """Through Arrow, as pandas would add seconds to a thousand small tables."""
+    for place, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if pyarrow.types.is_string(column.type) or pyarrow.types.is_large_string(column.type):
+            table = table.set_column(place, name, [[*map(as_cell, column.to_pylist())]])
+    pyarrow.csv.write_csv(table, file)
 
 
 def _in_store(path: Path) -> tuple[str, str]:

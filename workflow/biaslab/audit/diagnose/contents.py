@@ -47,7 +47,7 @@ def word_suspects(
         top = np.argsort(-np.nan_to_num(chi2(present, y)[0]), kind="stable")[:_WORDS_EXAMINED]
         words = [part["words"][place] for place in top]
         table = pd.DataFrame(present[:, top].toarray().astype(float), None, words)
-        for found in examine(table, y, blocks, seed).suspects:
+        for found in examine(table, y, blocks, seed):
             reason = f"has the word “{found['column']}”, which {found['reason']}"
             suspects.append({"column": column, "kind": "word", "reason": reason})
     return suspects

@@ -217,9 +217,7 @@ class Diagnosis:
         cases, state, known = self.cases.take(~self.test), self.fitted.encoder, ~self.test
         columns, suspects = [column["name"] for column in state.get("columns", ())], []
         if columns:
-            suspects = examine(
-                cases.table[columns], cases.y, self.blocks[known], self.seed
-            ).suspects
+            suspects = examine(cases.table[columns], cases.y, self.blocks[known], self.seed)
         if state["kind"] == "table":
             return {"suspects": suspects, "mixing": [], "directions": []}
         design = self.design.take(np.flatnonzero(known))

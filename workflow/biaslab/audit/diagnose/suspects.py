@@ -1,7 +1,5 @@
 """Name the columns that a model leans on so heavily that a person should look at them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -21,19 +19,10 @@ _LEAST_AUC, _LEAST_SHARE, _LEAST_LEAD = 0.6, 0.25, 3
 _AUC_ALONE, _SHARE_ALONE, _MOST_MASKED = 0.85, 0.8, 4
 
 
-@dataclass(frozen=True)
-class Leaning:
-    """`columns` has each one's AUC `alone`, and the AUC `lost` without it, most lost first.
-
-    A suspect has a `column`, a `kind`, and a `reason` that follows the column's name.
-    """
-
-    auc: float
-    columns: list[dict]
-    suspects: list[dict[str, str]]
-
-
-def examine(table: pd.DataFrame, y: np.ndarray, units: np.ndarray, seed: int) -> Leaning:
+def examine(
+    table: pd.DataFrame, y: np.ndarray, units: np.ndarray, seed: int
+) -> list[dict[str, str]]:
+    """Each suspect has a `column`, a `kind`, and a `reason` that follows the column's name."""
     common = np.argsort(-np.bincount(y), kind="stable")[:_MOST_CLASSES]
     rows = np.flatnonzero(np.isin(y, common))
     rows = rows[stratified_sample(y[rows], None, _MOST_ROWS, stream(seed, "suspects"))]
@@ -58,10 +47,7 @@ def examine(table: pd.DataFrame, y: np.ndarray, units: np.ndarray, seed: int) ->
         )
         suspects.insert(0, {"column": names[first], "kind": "dominant", "reason": reason})
     named = {suspect["column"] for suspect in suspects}
-    suspects += [found for found in artefacts(table, y) if found["column"] not in named]
-    ranking = sorted(columns, key=lambda column: -whole.lost[column])
-    listed = [{"column": names[c], "alone": alone[c], "lost": whole.lost[c]} for c in ranking]
-    return Leaning(whole.auc, listed, suspects)
+    return suspects + [found for found in artefacts(table, y) if found["column"] not in named]
 
 
 def _dominant(importance: Importance, rows: int) -> int | None:

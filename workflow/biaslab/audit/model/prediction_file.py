@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from biaslab._errors import UserError
+from biaslab._spreadsheets import write_safe_csv
 from biaslab.pipeline.files import checksum, digest, read_json, write_json
-from biaslab.tables.writing import write_safe_csv
 
 
 class PredictionFile:

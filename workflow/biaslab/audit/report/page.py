@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from biaslab._spreadsheets import write_safe_csv
 from biaslab.audit.diagnose.cases import Cases
 from biaslab.audit.diagnose.diagnosis import Diagnosis, UsersModel
 from biaslab.audit.fit.fitting import Fitted
@@ -25,7 +26,6 @@ from biaslab.audit.report.rendering import as_json, render
 from biaslab.audit.report.tables import comparable_methods, frames_of
 from biaslab.pipeline.task import Task
 from biaslab.report.tables import save_table
-from biaslab.tables.writing import write_safe_csv
 
 FORMAT = 1
 

@@ -14,13 +14,13 @@ def write_safe_csv(frame: pd.DataFrame, path: Path | str) -> None:
     safe = frame.copy()
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufM":
-            values = [_as_text(value) for value in frame.iloc[:, position]]
+            values = [as_cell(value) for value in frame.iloc[:, position]]
             safe.isetitem(position, pd.Series(values, dtype=object).to_numpy())
-    safe.columns = pd.Index([_as_text(name) for name in frame.columns])
+    safe.columns = pd.Index([as_cell(name) for name in frame.columns])
     safe.to_csv(path, index=False, lineterminator="\n")
 
 
-def _as_text(value: object) -> object:
+def as_cell(value: object) -> object:
     if isinstance(value, str) and _FORMULA.match(value) and not _HARMLESS.fullmatch(value):
         return f"'{value}"
     return value
