@@ -12,8 +12,8 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("*/README.md
 
 
 def prose(page):
-    """Without its code and pictures."""
-    return re.sub(r"(?s)```.*?```|!\[.*?\]\(.*?\)", "", page.read_text(encoding="utf-8"))
+    """Without its code."""
+    return re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
 
 
 def anchors(page):
