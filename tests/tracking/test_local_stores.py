@@ -57,7 +57,7 @@ def test_a_private_audits_values_are_only_in_private_files(store, uri):
     publish_again(None)
     holding = files_holding("eve@private.example", ".")
     assert len(holding) == 8  # Four stored files, and their copies.
-    assert {path.stat().st_mode & 0o777 for path in holding} == {0o600}
+    assert {path.stat().st_mode & 0o577 for path in holding} == {0o400}
     assert audit_notices() == []
 
 
@@ -69,7 +69,7 @@ def test_copies_become_private_when_the_audit_does(uri):
     publish_again(uri)
     assert "It fails eve." not in str([run.data.tags for run in current_runs(uri)])
     (page,) = Path("results/mlartifacts").rglob("report.html")
-    assert page.stat().st_mode & 0o777 == 0o600
+    assert page.stat().st_mode & 0o577 == 0o400
 
 
 def test_an_earlier_audits_copies_are_known_so_that_their_modes_can_follow(uri):

@@ -55,6 +55,8 @@ class Project:
 
     def copy_to(self, path):
         shutil.copytree(self.path, path)
+        # Published files are read-only, except for root, and tests damage them.
+        subprocess.run(["chmod", "-R", "u+w", path], check=True)
         return type(self)(path)
 
     def snakemake(self, *arguments, config=None, configfile="small.yaml", ok=True, env=None):
