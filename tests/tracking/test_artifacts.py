@@ -86,6 +86,7 @@ def test_overwriting_an_artifact_leaves_the_store_whole(user, stored, tmp_path):
             lambda: client.log_artifacts(run, mine),
             lambda: page.write_text("mine"),
             lambda: client.log_artifact(run, mine / "report.html"),
+            lambda: client.log_text(run, "mine", "summary.json"),
             lambda: client.log_text(run, "mine", "notes.txt"),
         ):
             with suppress(PermissionError):

@@ -14,7 +14,7 @@ def write_safe_csv(frame: pd.DataFrame, path: Path | str) -> None:
     safe = frame.copy()
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufM":
-            values = [as_cell(value) for value in frame.iloc[:, position]]
+            values = [as_cell(value) for value in frame.iloc[:, position].tolist()]
             safe.isetitem(position, pd.Series(values, dtype=object).to_numpy())
     safe.columns = pd.Index([as_cell(name) for name in frame.columns])
     safe.to_csv(path, index=False, lineterminator="\n")
